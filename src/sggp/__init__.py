@@ -1,0 +1,1 @@
+"""Finds the formula behind a table of measurements."""

@@ -1,0 +1,1 @@
+"""The compiled loops: tree storage, sampling, variation, evaluation and constant fitting."""

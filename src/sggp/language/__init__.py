@@ -1,0 +1,1 @@
+"""Operators, units, grammars and formulas."""

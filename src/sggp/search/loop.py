@@ -1,0 +1,26 @@
+"""Runs any search within a budget."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sggp._core.workers import Cancelled
+from sggp.search.protocol import Search, State, Task
+
+
+def generations(
+    search: Search, task: Task, rng: np.random.Generator, max_evaluations: int | None = None
+) -> Iterator[State]:
+    """Yield each generation until the search is done, the evaluations are spent or the workers' deadline passes.
+
+    The caller may change `task.data` between generations, and stop when it likes.
+    """
+    try:
+        state = search.start(task, rng)
+        yield state
+        while not state.done and (max_evaluations is None or state.evaluations < max_evaluations):
+            task.workers.check()
+            state = search.step(state, task, rng)
+            yield state
+    except Cancelled:
+        return
