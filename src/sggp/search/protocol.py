@@ -29,6 +29,7 @@ class Task:
     operators: tuple[str, ...] | None = None  # names from the operator table; None leaves them to the search
     dimensions: Dimensions | None = None
     workers: Workers = field(default_factory=Workers)
+    changing: bool = False  # the rows may change, so an exact fit ends nothing and old scores go stale
 
     def evaluate(self, trees: Trees, scorer: Scorer) -> NDArray[np.float64]:
         """Score trees, perhaps fitting them in place. All scoring passes here, so a task can change its rows midway."""
