@@ -7,7 +7,7 @@ from enum import Enum, IntEnum, auto
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-PROTECTION = 1e-12  # below this magnitude, `pdiv` gives 1 and `plog` gives 0
+from sggp._core.evaluation import PROTECTION
 
 
 class UnitRule(Enum):
@@ -132,7 +132,12 @@ _ROWS = (
     _infix("add", ("+",), _PLUS, lambda sp, a, b: a + b, **_SAME),
     _infix("sub", ("-",), _MINUS, lambda sp, a, b: a - b, **_SAME),
     _infix(
-        "mul", ("*",), _TIMES, lambda sp, a, b: a * b, latex=_TIMES._replace(template=r"{0} \cdot {1}"), **_product(1, 1)
+        "mul",
+        ("*",),
+        _TIMES,
+        lambda sp, a, b: a * b,
+        latex=_TIMES._replace(template=r"{0} \cdot {1}"),
+        **_product(1, 1),
     ),
     _infix("div", ("/",), _OVER, lambda sp, a, b: a / b, latex=Form(r"\frac{{{0}}}{{{1}}}", _POWER), **_product(1, -1)),
     _power("pow", "**", "^", exponent="{1}", arity=2, sympy=_raised),

@@ -62,7 +62,9 @@ class _Parser:
 
     def advance(self) -> None:
         match = next(self.tokens, None)
-        self.kind, self.token, self.at = (match.lastgroup, match[0], match.start()) if match else ("", "", len(self.text))
+        self.kind, self.token, self.at = (
+            (match.lastgroup, match[0], match.start()) if match else ("", "", len(self.text))
+        )
 
     def error(self, problem: str, at: int) -> ValueError:
         first, last = max(at - 30, 0), at + 30
