@@ -1,22 +1,80 @@
-"""Builds the Cython core."""
+"""Builds the Cython core. Each kernel is translated once and compiled once for every instruction set."""
 
+import os
+import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
 DIRECTIVES = {"language_level": 3, "boundscheck": False, "wraparound": False, "cdivision": True}
-FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math"]
+CORE = Path("src/sggp/_core")
+KERNELS = sorted(CORE.glob("kernel_*.pyx"))
+
+# A kernel's loops vectorise only if all that they call is inlined. It fuses a multiplication and an addition only
+# where its source says so, so that plain arithmetic gives NumPy's result to the bit.
+if sysconfig.get_platform().startswith("win"):
+    FLAGS = ["/O2", "/std:c11"]
+    KERNEL_FLAGS = ["/DCYTHON_INLINE=__forceinline"]
+    X86_VARIANTS = {"baseline": [], "avx2": ["/arch:AVX2"], "avx512": ["/arch:AVX512"]}
+else:
+    FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math"]
+    KERNEL_FLAGS = ["-ffp-contract=off", "-fno-wrapv", "-DCYTHON_INLINE=inline __attribute__((always_inline))"]
+    X86_VARIANTS = {
+        "baseline": [],
+        "avx2": ["-mavx2", "-mfma"],
+        "avx512": ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mfma", "-mprefer-vector-width=512"],
+    }
+
+
+def variants():
+    """The flags of each kernel variant of the platform, under the names that dispatch.pyx knows."""
+    platform = sysconfig.get_platform()
+    if platform.endswith(("x86_64", "amd64")):
+        return X86_VARIANTS
+    return {"neon" if platform.endswith(("aarch64", "arm64")) else "baseline": []}
 
 
 def extensions():
-    sources = sorted(Path("src/sggp/_core").glob("*.pyx"))
-    return [Extension(f"sggp._core.{path.stem}", [path.as_posix()], extra_compile_args=FLAGS) for path in sources]
+    modules = [
+        Extension(
+            f"sggp._core.{path.stem}_{variant}", [path.as_posix()], extra_compile_args=FLAGS + KERNEL_FLAGS + flags
+        )
+        for variant, flags in variants().items()
+        for path in KERNELS
+    ]
+    others = sorted(set(CORE.glob("*.pyx")) - set(KERNELS))
+    return modules + [
+        Extension(f"sggp._core.{path.stem}", [path.as_posix()], extra_compile_args=FLAGS) for path in others
+    ]
+
+
+def renamed(translation, name):
+    """A C file that compiles `translation` as the module `name`, to an object file of its own."""
+    stub = translation.with_name(f"{name}.c")
+    stub.write_text(f'#define PyInit_{translation.stem} PyInit_{name}\n#include "{translation.name}"\n')
+    os.utime(stub, (translation.stat().st_mtime,) * 2)  # so that it is rebuilt only when the kernel changes
+    return stub
 
 
 def compiled(modules):
-    return cythonize(modules, build_dir="build", include_path=["src"], compiler_directives=DIRECTIVES)
+    sources = sorted({module.sources[0] for module in modules})
+    options = {"build_dir": "build", "include_path": ["src"], "compiler_directives": DIRECTIVES}
+    translations = {Path(module.sources[0]).stem: Path(module.sources[0]) for module in cythonize(sources, **options)}
+    for module in modules:
+        name, translation = module.name.rpartition(".")[2], translations[Path(module.sources[0]).stem]
+        module.sources = [(translation if name == translation.stem else renamed(translation, name)).as_posix()]
+    return modules
 
+
+class ParallelBuild(build_ext):
+    def initialize_options(self):
+        super().initialize_options()
+        self.parallel = os.cpu_count()
+
+
+COMMANDS = {"build_ext": ParallelBuild}
 
 if __name__ == "__main__":
-    setup(ext_modules=compiled(extensions()))
+    setup(ext_modules=compiled(extensions()), cmdclass=COMMANDS)

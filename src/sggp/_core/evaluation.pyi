@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 from sggp._core.trees import Trees
 from sggp._core.workers import Workers
 
+PROTECTION: float  # below this magnitude, pdiv gives 1 and plog 0
+
 class Data:
     """Rows laid out for the kernels, which compute in X's dtype (float32 or float64)."""
 
