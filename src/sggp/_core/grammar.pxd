@@ -59,3 +59,9 @@ cdef class Tables:
     cdef int sample(self, Node* out, int symbol, int level, int depth, int size, uint64_t* state) noexcept nogil
     # The same with the top rule given, which must fit.
     cdef int expand(self, Node* out, int rule, int level, int depth, int size, uint64_t* state) noexcept nogil
+
+    # The same rules with room for weights, which the caller writes and accumulates before anyone else sees them.
+    cdef Tables blank(self)
+    cdef int _attach(self, tuple structure, weights, constant_range) except -1
+    # Brings a symbol's running sums up to date with its weights, and returns their total.
+    cdef double accumulate(self, int level, int symbol) noexcept nogil

@@ -15,11 +15,14 @@ class Tables:
     def __init__(
         self, structure: tuple[Any, ...], weights: NDArray[np.float64], constant_range: tuple[float, float]
     ) -> None: ...
+    @property
+    def first_rules(self) -> NDArray[np.int32]:
+        """Where each symbol's rules begin, and then where the last one's end."""
     def reweighted(self, weights: NDArray[np.float64]) -> Tables: ...
     def smallest_size(self, depth: int, symbol: int = 0) -> int | None:
         """The fewest nodes that finish `symbol` within `depth` derivations; None if nothing does."""
 
 def compile_rules(
     symbols: int, left_sides: Sequence[int], templates: Sequence[tuple[Any, ...]]
-) -> tuple[tuple[Any, ...], NDArray[np.int64]]:
-    """The structure that `Tables` takes, and which rules it holds, in its order: those that can be finished."""
+) -> tuple[tuple[Any, ...], NDArray[np.int64], NDArray[np.bool_]]:
+    """The structure that `Tables` takes, the rules that it holds (those that can finish), and the symbols in reach."""

@@ -3,16 +3,19 @@
 import numpy as np
 
 cimport cython
+from libc.string cimport memcmp
 
 from sggp._core.random cimport normal, uniform
 from sggp._core.trees cimport NO_RULE, Op, arity
+
+from sggp._core import trees
 
 cdef Piece _piece_layout
 cdef Rule _rule_layout
 cdef object PIECE = np.asarray(<Piece[:1]> &_piece_layout).dtype
 cdef object RULE = np.asarray(<Rule[:1]> &_rule_layout).dtype
 
-cdef dict _OPERATORS = {op.name.lower(): int(op) for op in Op if arity(op)}
+cdef dict _OPERATORS = {op.name.lower(): int(op) for op in trees.Op if arity(op)}
 
 cdef enum:
     REJECTIONS = 4     # draws that may be too large before the rules that fit are listed
@@ -32,6 +35,19 @@ cdef class Tables:
     """Rules and weights. Nothing changes once it is built, so threads and states may share it."""
 
     def __init__(self, tuple structure, weights, constant_range):
+        self._attach(structure, weights, constant_range)
+        cdef int level, symbol
+        with nogil:
+            for level in range(self.levels):
+                for symbol in range(self.symbols):
+                    self.accumulate(level, symbol)
+
+    cdef Tables blank(self):
+        cdef Tables tables = Tables.__new__(Tables)
+        tables._attach(self._structure, np.empty_like(self.weights), (self.constant_low, self.constant_high))
+        return tables
+
+    cdef int _attach(self, tuple structure, weights, constant_range) except -1:
         cdef Piece[::1] pieces = structure[0]
         cdef Rule[::1] rules = structure[1]
         cdef int32_t[::1] first_rule = structure[2]
@@ -47,15 +63,15 @@ cdef class Tables:
         self.symbols, self.rules, self.levels = smallest.shape[1], rules.shape[0], weight.shape[0]
         self.settled = smallest.shape[0] - 1
         self.constant_low, self.constant_high = constant_range
-        cdef int level, symbol, rule
-        cdef double total
-        with nogil:
-            for level in range(self.levels):
-                for symbol in range(self.symbols):
-                    total = 0
-                    for rule in range(first_rule[symbol], first_rule[symbol + 1]):
-                        total += weight[level, rule]
-                        cumulative[level, rule] = total
+        return 0
+
+    cdef double accumulate(self, int level, int symbol) noexcept nogil:
+        cdef Py_ssize_t k, row = <Py_ssize_t> level * self.rules
+        cdef double total = 0
+        for k in range(row + self.first_rule[symbol], row + self.first_rule[symbol + 1]):
+            total += self.weight[k]
+            self.cumulative[k] = total
+        return total
 
     def __reduce__(self):
         # Copies, because a loader may hand back read-only arrays.
@@ -63,6 +79,10 @@ cdef class Tables:
 
     def reweighted(self, weights):
         return Tables(self._structure, weights, (self.constant_low, self.constant_high))
+
+    @property
+    def first_rules(self):
+        return self._structure[2]
 
     def smallest_size(self, depth, int symbol=0):
         if not 0 <= symbol < self.symbols:
@@ -117,7 +137,7 @@ cdef class Tables:
     cdef inline void place(self, const Piece* piece, Node* node, uint64_t* state) noexcept nogil:
         cdef int size = 1
         if piece.op >= Op.NEG:
-            size += node[-1].size
+            size += (node - 1).size
             if piece.op >= Op.ADD:
                 size += node[-size].size
         node.value, node.size, node.column, node.rule = piece.value, size, piece.index, NO_RULE
@@ -198,9 +218,26 @@ cdef object _smallest_sizes(Rule[::1] rules, Piece[::1] pieces, int symbols):
             if rule.min_size < UNREACHABLE and rule.min_depth == 0:
                 rule.min_depth = depth
             here[rule.symbol] = min(here[rule.symbol], rule.min_size)
-        if np.array_equal(rows[depth], rows[depth - 1]):
+        if memcmp(&here[0], &below[0], symbols * sizeof(int32_t)) == 0:
             return np.array(rows)
     raise ValueError(f"the grammar's shortest derivations are nested more than {<int> MOST_DEPTH} deep")
+
+
+cdef object _reachable(Rule[::1] rules, Piece[::1] pieces, int32_t[::1] first_rule):
+    """Whether the start leads to each symbol."""
+    found = np.zeros(first_rule.shape[0] - 1, bool)
+    cdef unsigned char[::1] reached = found.view(np.uint8)
+    cdef list waiting = [0]
+    cdef int symbol, r, k
+    reached[0] = True
+    while waiting:
+        symbol = waiting.pop()
+        for r in range(first_rule[symbol], first_rule[symbol + 1]):
+            for k in range(rules[r].first, rules[r].first + rules[r].length):
+                if pieces[k].op == HOLE and not reached[pieces[k].index]:
+                    reached[pieces[k].index] = True
+                    waiting.append(pieces[k].index)
+    return found
 
 
 def compile_rules(int symbols, left_sides, templates):
@@ -227,4 +264,5 @@ def compile_rules(int symbols, left_sides, templates):
     first_rule = np.searchsorted(rules["symbol"], np.arange(symbols + 1)).astype(np.int32)
     end_rule = np.searchsorted(keys, np.add.outer(np.arange(depths), np.arange(symbols) * depths), "right")
     columns = int(pieces["index"][pieces["op"] == Op.VAR].max(initial=-1)) + 1
-    return (pieces, rules, first_rule, smallest, end_rule.astype(np.int32), columns), order
+    structure = (pieces, rules, first_rule, smallest, end_rule.astype(np.int32), columns)
+    return structure, order, _reachable(rules, pieces, first_rule)
