@@ -49,6 +49,8 @@ def take_columns(
     """
     labels = column_labels(X)
     asked = [f"x{j}" if names is None else names[j] for j in wanted]
+    if labels is not None and list(labels) == asked and _is_float_frame(X):
+        X, labels, names, wanted = X.to_numpy(), None, asked, range(len(asked))  # a view, if pandas holds one block
     if labels is None:
         X = _as_matrix(X)
         _check_width(X.shape[1], names, wanted, reader)
@@ -111,6 +113,10 @@ def as_weights(values: Any, rows: int) -> NDArray[np.float64] | None:
     if not weights.any():
         raise ValueError("sample_weight is zero in every row; at least one weight must be above zero")
     return weights
+
+
+def _is_float_frame(X: Any) -> bool:
+    return hasattr(X, "to_numpy") and all(dtype == np.float64 for dtype in getattr(X, "dtypes", [None]))
 
 
 def _unmasked(values: Any) -> NDArray[Any]:

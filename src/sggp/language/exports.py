@@ -65,7 +65,11 @@ def to_c(formula: Formula, names: Mapping[int, str], function: str) -> str:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", function):
         raise ValueError(f"{function!r} is not a valid name for a C function")
     used = {node[0] for node in walk(formula)}
-    helpers = [row.c_definition for row in OPERATORS.values() if row.name in used and row.c_definition]
+    helpers = [  # guarded, so that several exports can share a file
+        f"#ifndef SGGP_{row.name.upper()}\n#define SGGP_{row.name.upper()}\n{row.c_definition}\n#endif"
+        for row in OPERATORS.values()
+        if row.name in used and row.c_definition
+    ]
     legend = "".join(f"/* x[{j}]: {name} */\n" for j, name in names.items())
     body = _write(formula, _Notation(attrgetter("c"), "x[{}]".format, integer="{}.0", pi=repr(math.pi))).text
     definition = f"{legend}double {function}(const double *x)\n{{\n    return {body};\n}}\n"

@@ -17,8 +17,8 @@ from sggp._core.trees import Formula, Op, Trees, pack
 from sggp.io.arrays import take_columns
 from sggp.language import exports
 from sggp.language.names import column_leaf, identifiers
-from sggp.language.operators import suggestion
-from sggp.language.parsing import parse
+from sggp.language.operators import OPERATORS, suggestion
+from sggp.language.parsing import MAX_DEPTH, parse
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,6 +55,7 @@ class Expression:
         self.columns = None if columns is None else tuple(columns)
         self.names = self.columns if names is None else tuple(names)
         self.formula = formula if isinstance(formula, tuple) else parse(formula, column_leaf(self.columns, self.names))
+        _check_depth(self.formula)
         nodes = list(exports.walk(self.formula))
         self.complexity = len(nodes) if complexity is None else complexity
         self._used = sorted({node[1] for node in nodes if node[0] == "var"})
@@ -79,7 +80,17 @@ class Expression:
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """The value for each row. A frame's columns are matched by name. Warns of rows outside the domain."""
-        return self._evaluate(take_columns(X, self.columns, self._used), self._used)
+        table = take_columns(X, self.columns, self._used)
+        values = evaluation.predict(renumbered(pack([self.formula]), self._used), evaluation.Data(table))[0]
+        if not np.isfinite(values).all():
+            rows = np.flatnonzero(~np.isfinite(values))
+            warnings.warn(
+                f"{len(rows):,} of {len(values):,} rows, the first being row {rows[0]}, are outside the domain of "
+                f"{self.to_python(6)}; their predictions are NaN or infinite",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        return values
 
     def to_python(self, digits: int | None = None) -> str:
         """One Python expression, with its constants in full or to `digits` significant digits."""
@@ -141,18 +152,14 @@ class Expression:
         everything = identifiers(self.names)
         return {j: everything[j] for j in self._used}
 
-    def _evaluate(self, table: NDArray[np.float64], held: Sequence[int]) -> NDArray[np.float64]:
-        """`predict` on a checked table that holds the columns `held`."""
-        values = evaluation.predict(renumbered(pack([self.formula]), held), evaluation.Data(table))[0]
-        if not np.isfinite(values).all():
-            rows = np.flatnonzero(~np.isfinite(values))
-            warnings.warn(
-                f"{len(rows):,} of {len(values):,} rows, the first being row {rows[0]}, are outside the domain of "
-                f"{self.to_python(6)}; their predictions are NaN or infinite",
-                RuntimeWarning,
-                stacklevel=3,
-            )
-        return values
+
+def _check_depth(formula: Formula) -> None:
+    level = [formula]
+    for _ in range(MAX_DEPTH + 1):
+        level = [argument for node in level if node[0] in OPERATORS for argument in node[1:]]
+        if not level:
+            return
+    raise ValueError(f"the formula is nested more than {MAX_DEPTH} deep")
 
 
 def renumbered(trees: Trees, held: Sequence[int]) -> Trees:

@@ -28,8 +28,8 @@ _SMALL_POWERS = {("exact", 2.0): "square", ("exact", 3.0): "cube"}
 def parse(text: str, leaf: Leaf, placeholder: Leaf | None = None) -> Formula:
     """Read Python's arithmetic syntax, with `^` for `**` too. Floats are fitted constants; integers and pi are exact.
 
-    `leaf` is given each name, bare or in quotes, from left to right and returns what stands for it. `placeholder` does the
-    same for the name in each `<name>`.
+    `leaf` is given each name, bare or in quotes, from left to right and returns what stands for it. `placeholder` does
+    the same for the name in each `<name>`.
     """
     if not isinstance(text, str):
         raise TypeError(f"a formula must be text, not {type(text).__name__}")

@@ -13,20 +13,8 @@ from sggp._core.workers import Workers
 from sggp.io.arrays import as_vector, as_weights, take_columns
 from sggp.language.expression import Expression, renumbered
 from sggp.language.names import column_leaf
+from sggp.language.options import thread_count
 from sggp.language.parsing import parse
-
-
-def thread_count(n_jobs: int | None) -> int:
-    """Threads for `n_jobs` as scikit-learn reads it: None is one, -1 all cores, -2 all but one."""
-    if n_jobs is None:
-        return 1
-    if not isinstance(n_jobs, Integral) or n_jobs == 0:
-        raise ValueError(f"n_jobs must be a number of threads, or -1 for all cores, not {n_jobs!r}")
-    if n_jobs > 0:
-        return min(int(n_jobs), 1024)
-    from joblib import cpu_count  # knows of containers' limits
-
-    return max(cpu_count() + 1 + int(n_jobs), 1)
 
 
 class Population:

@@ -1,0 +1,3 @@
+from sggp.cli import main
+
+main()

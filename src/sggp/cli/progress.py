@@ -1,0 +1,52 @@
+"""Shows a search's progress on standard error."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from sggp.language.observations import Observations
+from sggp.search.discovery import Progress
+
+_TERMINAL_SECONDS = 0.1
+_LOG_SECONDS = 2.0
+
+
+@contextmanager
+def live_progress(observations: Observations) -> Iterator[Callable[[Progress], None]]:
+    """A callback that redraws one line on a terminal, and elsewhere adds a line now and then."""
+
+    def status(progress: Progress) -> str:
+        formula = observations.expression(progress.formula).to_python(digits=4)
+        return f"{progress.seconds:5.1f} s  {progress.evaluations:>9,} tried  R2 {progress.r2:.6f}  {formula}"
+
+    if not sys.stderr.isatty():
+        yield _every(_LOG_SECONDS, lambda progress: print(status(progress), file=sys.stderr))
+        return
+
+    from rich.console import Console
+    from rich.live import Live
+    from rich.progress_bar import ProgressBar
+    from rich.table import Table
+    from rich.text import Text
+
+    def draw(progress: Progress) -> None:
+        line = Table.grid(padding=(0, 1), expand=True)
+        line.add_column(width=20)
+        line.add_column(ratio=1, no_wrap=True)
+        line.add_row(ProgressBar(total=1, completed=progress.spent), Text(status(progress)))
+        live.update(line, refresh=True)
+
+    with Live(console=Console(stderr=True), transient=True, auto_refresh=False) as live:
+        yield _every(_TERMINAL_SECONDS, draw)
+
+
+def _every(seconds: float, show: Callable[[Progress], None]) -> Callable[[Progress], None]:
+    due = 0.0
+
+    def show_if_due(progress: Progress) -> None:
+        nonlocal due
+        if progress.seconds >= due:
+            due = progress.seconds + seconds
+            show(progress)
+
+    return show_if_due

@@ -1,0 +1,1 @@
+"""What users fit: the scikit-learn estimator, and a given formula's constants."""

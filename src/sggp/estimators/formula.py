@@ -1,0 +1,148 @@
+"""Fits the constants of a formula that the user gives."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sggp._core.trees import Formula
+from sggp.estimators.least_squares import Problem, solve
+from sggp.language.expression import Expression
+from sggp.language.names import column_leaves
+from sggp.language.observations import Observations, Units
+from sggp.language.operators import suggestion
+from sggp.language.parsing import parse
+from sggp.language.rules import leaves, replace_leaves
+
+MAX_CONSTANTS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class FormulaFit:
+    """The result of `fit_formula`."""
+
+    expression: Expression  # with the fitted values in place
+    constants: pd.DataFrame  # by name: value, std_error, unit
+    mse: float
+    r2: float
+    converged: bool
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        return self.expression.predict(X)
+
+    def __repr__(self) -> str:
+        return f"{self.expression.to_python(6)}\n{self.constants}\nR2 {self.r2:.6f}, mean squared error {self.mse:.6g}"
+
+
+def fit_formula(
+    formula: str,
+    X: Any,
+    y: Any,
+    start: Mapping[str, float] | None = None,
+    *,
+    sample_weight: Any = None,
+    units: Units = None,
+    target_unit: str | None = None,
+) -> FormulaFit:
+    """Fit a formula's named constants by least squares, with standard errors from the scatter of the residuals.
+
+    Parameters
+    ----------
+    formula : str
+        Such as ``"b1*(1 - exp(-b2*x))"``. Numbers in it stay as written. It is computed on the columns as given.
+    start : dict, optional
+        A starting value for every constant. Without it, each name that is no column is a constant and starts at 1.
+    units, target_unit
+        As for `SymbolicRegressor`. They give the constants their units.
+    """
+    observations = Observations(X, y, sample_weight, units, target_unit, convert=False)
+    template, starts = _template(formula, observations, start)
+    names, rows = list(starts), len(observations.data.y)
+    if rows < len(names):
+        raise ValueError(f"{len(names)} constants need at least as many rows, but there are {rows}")
+    labels = [leaf[1] for leaf in leaves(template) if leaf[0] == "const"]
+    problem = Problem(_filled(template, starts), [names.index(label) for label in labels], observations.data)
+    initial = np.array(list(starts.values()), float)
+    if undefined := np.count_nonzero(~np.isfinite(problem.predict(initial))):
+        raise ValueError(f"the formula is not finite in {undefined:,} of {rows:,} rows at the start {starts}")
+    if problem.cost(initial) == math.inf:
+        raise ValueError(f"the formula's error overflows at the start {starts}; start nearer to the answer")
+
+    solution = solve(problem, initial)
+    if not solution.converged:
+        warnings.warn("the fit did not converge; try other starting values", RuntimeWarning, stacklevel=2)
+    elif loose := [name for name, error in zip(names, solution.std_errors, strict=True) if error == math.inf]:
+        warnings.warn(f"the data do not determine {', '.join(loose)} at this solution", RuntimeWarning, stacklevel=2)
+    fitted = _filled(template, dict(zip(names, solution.values.tolist(), strict=True)))
+    constant_units = _constant_units(fitted, labels, observations)
+    unit_of = dict(zip(labels, constant_units, strict=True))
+    constants = pd.DataFrame(
+        {"value": solution.values, "std_error": solution.std_errors, "unit": [unit_of[name] for name in names]},
+        index=pd.Index(names, name="constant"),
+    )
+    expression = Expression(fitted, observations.columns, names=observations.names, constant_units=constant_units)
+    return FormulaFit(expression, constants, solution.mse, observations.r2(solution.mse), solution.converged)
+
+
+def _template(
+    text: str, observations: Observations, start: Mapping[str, float] | None
+) -> tuple[Formula, dict[str, float]]:
+    """The formula with ("const", name) for each constant, and the constants' starting values."""
+    columns = column_leaves(observations.columns, observations.names)
+    if start is not None and not hasattr(start, "items"):
+        raise TypeError(f"start must be a dict of values by name, not {type(start).__name__}")
+    starts = {} if start is None else dict(start.items())
+    for name, value in starts.items():
+        if name in columns:
+            raise ValueError(f"start gives a value for {name!r}, which is a column")
+        if not isinstance(value, Real) or not math.isfinite(value):
+            raise ValueError(f"the start of {name!r} must be a finite number, not {value!r}")
+
+    def leaf(name: str) -> Formula:
+        if name in columns:
+            return columns[name]
+        if start is not None and name not in starts:
+            raise ValueError(f"{name!r} is neither a column nor in start; {suggestion(name, [*columns, *starts])}")
+        starts.setdefault(name, 1.0)
+        return ("name", name)
+
+    template = _with_constants(parse(text, leaf))
+    used = {leaf[1] for leaf in leaves(template) if leaf[0] == "const"}
+    if unused := [name for name in starts if name not in used]:
+        raise ValueError(f"start gives a value for {unused[0]!r}, which the formula does not use")
+    if not 0 < len(starts) <= MAX_CONSTANTS:
+        raise ValueError(f"the formula must name 1 to {MAX_CONSTANTS} constants, as in 'a*x + b', not {len(starts)}")
+    return template, starts
+
+
+def _with_constants(formula: Formula) -> Formula:
+    """Names become the fitted constants, and written numbers become fixed."""
+    kind, *arguments = formula
+    if kind in ("name", "const", "exact", "var"):
+        return ({"name": "const", "const": "exact"}.get(kind, kind), *arguments)
+    return (kind, *map(_with_constants, arguments))
+
+
+def _filled(template: Formula, values: Mapping[str, float]) -> Formula:
+    return replace_leaves(template, lambda leaf: ("const", float(values[leaf[1]])) if leaf[0] == "const" else leaf)
+
+
+def _constant_units(formula: Formula, labels: list[str], observations: Observations) -> list[str]:
+    if observations.system is None:
+        return [""] * len(labels)
+    notices = observations.notices
+    if observations.target_unit is None:
+        notices.append("y has no unit, so a constant that takes its unit from y is shown without it")
+    try:
+        units = observations.system.constant_units(formula, labels)
+    except ValueError as error:
+        units, notices = [""] * len(labels), [*notices, f"the constants get no units, as {error}"]
+    for notice in notices:
+        warnings.warn(notice, stacklevel=3)
+    return units

@@ -1,0 +1,89 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.optimize import curve_fit
+
+from sggp import fit_formula
+
+RNG = np.random.default_rng(0)
+FRAME = pd.DataFrame({"x": np.linspace(50, 800, 30)})
+Y = 240 * (1 - np.exp(-5.5e-4 * FRAME.x.to_numpy())) + RNG.normal(0, 0.1, 30)
+FORMULA, START = "b1*(1 - exp(-b2*x))", {"b1": 500, "b2": 1e-4}
+
+
+@pytest.mark.parametrize("weights", [None, RNG.uniform(0.1, 10, 30)], ids=["plain", "weighted"])
+def test_values_and_errors_agree_with_scipy(weights):
+    sigma = None if weights is None else weights**-0.5
+    values, covariance = curve_fit(lambda x, a, b: a * (1 - np.exp(-b * x)), FRAME.x, Y, (240, 5e-4), sigma)
+    fit = pickle.loads(pickle.dumps(fit_formula(FORMULA, FRAME, Y, START, sample_weight=weights)))
+    assert list(fit.constants.index) == ["b1", "b2"]
+    np.testing.assert_allclose(fit.constants.value, values, rtol=1e-6)
+    np.testing.assert_allclose(fit.constants.std_error, np.sqrt(np.diag(covariance)), rtol=1e-4)
+    assert fit.mse == pytest.approx(np.average((fit.predict(FRAME) - Y) ** 2, weights=weights))
+    assert fit.converged and fit.r2 > 0.999
+
+
+@settings(max_examples=10)
+@given(st.integers(-30, 30), st.integers(-30, 30))
+def test_scale_does_not_matter(x_power, y_power):
+    factors = np.array([10.0**y_power, 10.0**-x_power])
+    start = dict(zip(START, factors * list(START.values()), strict=True))
+    scaled = fit_formula(FORMULA, FRAME * 10.0**x_power, Y * factors[0], start).constants
+    plain = fit_formula(FORMULA, FRAME, Y, START).constants
+    for column in ("value", "std_error"):
+        np.testing.assert_allclose(scaled[column] / factors, plain[column], rtol=1e-8)
+
+
+@pytest.mark.parametrize("size", [1e-30, 1.0, 1e30])
+def test_a_line_needs_no_start_at_any_scale(size):
+    seconds = 1.7e9 + np.arange(100.0) * 60
+    fit = fit_formula("slope*x0 + offset", seconds[:, None], size * (0.25 * (seconds - 1.7e9) + 3))
+    np.testing.assert_allclose(fit.constants.value / size, [0.25, 3 - 0.25 * 1.7e9], rtol=1e-9)
+
+
+def test_a_name_used_twice_is_one_constant_and_written_numbers_stay():
+    fit = fit_formula("k*x/(1.5 + k*x)", FRAME, 0.01 * FRAME.x / (1.5 + 0.01 * FRAME.x))
+    assert fit.expression.to_python(8) == "0.01*x/(3/2 + 0.01*x)"
+
+
+def test_constants_get_units_that_suit_the_columns_as_given():
+    fit = fit_formula(FORMULA, FRAME.set_axis(["x [min]"], axis=1), pd.Series(Y, name="s (mm)"), START)
+    assert fit.constants.unit.tolist() == ["mm", "1/min"]
+    assert fit.constants.value["b2"] == pytest.approx(5.5e-4, rel=0.05)
+
+
+def test_a_formula_whose_units_clash_is_fitted_with_a_warning():
+    with pytest.warns(UserWarning, match="units do not agree"):
+        fit = fit_formula("a*log(x)", FRAME, 2 * np.log(FRAME.x), units=["s"], target_unit="m")
+    assert fit.constants.value["a"] == pytest.approx(2)
+
+
+def test_constants_that_the_data_cannot_separate_are_named():
+    with pytest.warns(RuntimeWarning, match="do not determine a, b"):
+        fit = fit_formula("a*b*x + c", FRAME, Y)
+    assert np.isfinite(fit.constants.std_error).tolist() == [False, False, True]
+
+
+def test_a_start_that_is_already_exact_stays():
+    assert fit_formula("a*x", FRAME, FRAME.x).constants.value["a"] == 1
+
+
+@pytest.mark.parametrize(
+    ("formula", "start", "message"),
+    [
+        ("b1*xx", {"b1": 1}, "'xx' is neither a column nor in start; did you mean 'x'"),
+        ("b1*x", {"b1": 1, "b2": 1}, "'b2', which the formula does not use"),
+        ("b1*x", {"b1": 1, "x": 1}, "'x', which is a column"),
+        ("b1*x", {"b1": np.nan}, "start of 'b1' must be a finite number"),
+        ("2.5*x", None, "must name 1 to"),
+        ("log(b1 - x)", None, "not finite in 30 of 30 rows"),
+        ("+".join(f"b{k}" for k in range(31)), None, "31 constants need at least as many rows"),
+    ],
+)
+def test_mistakes_are_named(formula, start, message):
+    with pytest.raises(ValueError, match=message):
+        fit_formula(formula, FRAME, Y, start)
