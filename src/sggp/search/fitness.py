@@ -1,0 +1,20 @@
+"""Errors as the searches compare them, whatever the target's scale."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sggp._core.evaluation import Data
+
+
+def relative_errors(mse: NDArray[np.float64], data: Data) -> NDArray[np.float64]:
+    """Over the target's variance, which makes them 1 - R². A constant target's square stands in for its variance."""
+    deviations = data.y.astype(np.float64) - float(data.y[0])
+    deviations -= np.average(deviations, weights=data.weights)
+    variance = np.average(deviations**2, weights=data.weights)
+    with np.errstate(over="ignore"):
+        return mse / (variance or float(data.y[0]) ** 2 or 1.0)
+
+
+def exact_error(data: Data) -> float:
+    """The relative error below which only rounding is left."""
+    return 1e-11 if data.X.dtype == np.float32 else 1e-22
