@@ -35,6 +35,7 @@ def test_operators_go_by_any_of_their_names():
         ("2**-1*x0", 1.5),
         ("-2**2 + x0", -1),
         ("+x0*-.5e1", -15),
+        ("2.5*x0  # 2.5 in m/s", 7.5),
         ("max(x0, pi) - ln(1)", math.pi),
     ],
 )

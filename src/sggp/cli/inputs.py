@@ -23,22 +23,22 @@ class Selection(NamedTuple):
 
 def select(table: pd.DataFrame, target: str | None, units: Sequence[str], unit_constants: bool) -> Selection:
     """The number columns and the complete rows of a table."""
-    numeric = [name for name, dtype in zip(table, table.dtypes, strict=True) if dtype == np.float64]
-    others = [name for name in table if name not in numeric]
+    numeric = [name for name, dtype in zip(table.columns, table.dtypes, strict=True) if dtype == np.float64]
+    others = [name for name in table.columns if name not in numeric]
     if len(numeric) < 2:
         also = f"; {_listed(others)} hold text, dates or nothing" if others else ""
         raise ValueError(f"a fit needs two columns of numbers, but the table has {_listed(numeric) or 'none'}{also}")
-    target = numeric[-1] if target is None else find_column(target, list(table), "--target")
+    target = numeric[-1] if target is None else find_column(target, list(table.columns), "--target")
     if target not in numeric:
         raise ValueError(f"the target {target!r} holds text, dates or nothing, but must hold numbers")
-    stated = dict(_unit_option(option, list(table)) for option in units)
+    stated = dict(_unit_option(option, list(table.columns)) for option in units)
 
     notices = [f"left out the columns with text, dates or nothing: {_listed(others)}"] if others else []
     table = _complete_rows(table[numeric], notices)
     inputs = table.drop(columns=target)
     input_units = {name: unit for name, unit in stated.items() if name in inputs}
     observations = Observations(inputs, table[target], None, input_units, stated.get(target), unit_constants)
-    notices += [*observations.notices, f"fitting {target!r} to {_listed(list(inputs))} on {len(table):,} rows"]
+    notices += [*observations.notices, f"fitting {target!r} to {_listed(list(inputs.columns))} on {len(table):,} rows"]
     return Selection(target, inputs, observations, notices)
 
 

@@ -44,7 +44,11 @@ def to_text(result: Result, selection: Selection) -> str:
     chosen, observations = result.chosen, selection.observations
     target = split_label(selection.target)[0]
     units = {name: observations.units[column] for name, column in chosen.expression.variables.items()}
-    legend = [f"{name} in {unit}" for name, unit in {target: observations.target_unit, **units}.items() if unit]
+    legend = [
+        f"{name} in {unit}"
+        for name, unit in {target: observations.target_unit, **units}.items()
+        if unit not in (None, "1")
+    ]
     legend += [
         f"{name} is {column!r}"
         for name, column in chosen.expression.variables.items()

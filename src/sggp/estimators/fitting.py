@@ -7,8 +7,10 @@ from functools import cache
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from sggp._core.evaluation import Data
 from sggp._core.workers import Workers
 from sggp.language.expression import Expression
 from sggp.language.grammar import Grammar
@@ -24,6 +26,7 @@ from sggp.search.sggp import SGGP
 
 SEARCHES: dict[str, Callable[[], Search]] = {"auto": Auto, "sggp": SGGP, "ga": GA, "alps": ALPS}
 
+_SHORT_TABLE = 100  # rows
 _thread_pools = cache(ThreadpoolController)  # finding the loaded libraries takes longer than a small fit
 
 
@@ -66,7 +69,7 @@ def find_formula(
     if grammar is not None and operators is not None:
         raise ValueError("give operators or a grammar, not both: a grammar has its own operators")
     task = Task(
-        observations.data,
+        _without_repeats(observations.data),
         grammar=None if grammar is None else grammar.bind(observations.names),
         operators=None if operators is None else resolve(operators),
         dimensions=None if observations.system is None else observations.system.dimensions,
@@ -82,6 +85,19 @@ def find_formula(
     front = [entry(candidate) for candidate in found.front]
     learned = None if found.grammar is None else found.grammar.bind(observations.names)
     return Result(front, front[found.front.index(found.chosen)], found.history, learned, found.interrupted)
+
+
+def _without_repeats(data: Data) -> Data:
+    """A short table's distinct rows, weighted by their counts.
+
+    Copies of a few rows would pass for evidence of a formula that merely interpolates them. In a long table, equal
+    rows are more likely separate measurements.
+    """
+    if len(data.y) > _SHORT_TABLE:
+        return data
+    _, first, copy_of = np.unique(np.column_stack([data.X, data.y]), axis=0, return_index=True, return_inverse=True)
+    weights = np.bincount(copy_of.ravel(), data.weights).astype(float)
+    return Data(data.X[first], data.y[first], weights if np.ptp(weights) else None)
 
 
 def _check_budget(name: str, value: Any, kind: Any, wanted: str) -> None:

@@ -113,9 +113,10 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         self.history_ = pd.DataFrame({field: [getattr(step, field) for step in result.history] for field in _HISTORY})
         self.grammar_ = result.grammar
         self.n_features_in_ = len(observations.columns)
-        vars(self).pop("feature_names_in_", None)
         if tuple(getattr(X, "columns", ())) == observations.columns:
             self.feature_names_in_ = np.array(observations.columns, object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         if result.interrupted:
             warnings.warn("the search was interrupted; the model is the best that it had found", stacklevel=2)
         return self

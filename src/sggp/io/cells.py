@@ -69,17 +69,19 @@ class _Source(NamedTuple):
 
 
 def text_cells(path: Path, encoding: str | None, decimal: str | None) -> Cells:
-    text = decode(path.read_bytes(), encoding)
+    data = path.read_bytes()
+    text = decode(data, encoding)
     lines = list(islice(io.StringIO(text[:_OPENING_CHARACTERS], newline=None), OPENING_ROWS + 1))
     lines = lines[: -1 if len(lines) > 1 and len(text) > _OPENING_CHARACTERS else OPENING_ROWS]
-    separator = _separator(lines)
+    separator = _separator(lines[-_LONG:])
     rows, ends = zip(*_split(lines, separator), strict=True) if lines else ((), ())
     layout = find_layout(rows)
     if separator == _SPACES:
         return _spaced_cells(text, layout)
     body = [row for row in rows[layout.first_data :] if any(row) and not is_comment(row)]
     width = Counter(map(len, body)).most_common(1)[0][0]
-    source = _Source(text.encode(), separator, ends[layout.first_data - 1] if layout.first_data else 0, width)
+    data = data if text.isascii() and len(text) == len(data) else text.encode()
+    source = _Source(data, separator, ends[layout.first_data - 1] if layout.first_data else 0, width)
     if len(body) > _LONG and width == len(layout.names or body[0]):
         with suppress(pa.ArrowInvalid):  # something irregular further down, which the general way explains or mends
             return _regular_cells(source, layout, [row for row in body if len(row) == width], decimal)

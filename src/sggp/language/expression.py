@@ -23,6 +23,7 @@ from sggp.language.parsing import MAX_DEPTH, parse
 if TYPE_CHECKING:
     import pandas as pd
 
+_BLOCK = 8192  # rows laid out for the kernels at once, which then stay in the cache
 _CELL = re.compile(r"[\w$.!]+")  # a reference such as Sheet1!$B2, or a defined name
 
 
@@ -81,7 +82,10 @@ class Expression:
     def predict(self, X: Any) -> NDArray[np.float64]:
         """The value for each row. A frame's columns are matched by name. Warns of rows outside the domain."""
         table = take_columns(X, self.columns, self._used)
-        values = evaluation.predict(renumbered(pack([self.formula]), self._used), evaluation.Data(table))[0]
+        tree, values = renumbered(pack([self.formula]), self._used), np.empty(len(table))
+        for first in range(0, len(table), _BLOCK):
+            block = slice(first, first + _BLOCK)
+            values[block] = evaluation.predict(tree, evaluation.Data(table[block]))[0]
         if not np.isfinite(values).all():
             rows = np.flatnonzero(~np.isfinite(values))
             warnings.warn(

@@ -64,14 +64,14 @@ def _product(*exponents: int | str) -> dict[str, Any]:
 
 
 def _infix(name: str, symbols: tuple[str, ...], form: Form, sympy: Callable[..., Any], **rest: Any) -> Operator:
-    forms = {"python": form, "latex": form, "c": form, "excel": form}
+    forms: dict[str, Any] = {"python": form, "latex": form, "c": form, "excel": form}
     return Operator(name, symbols, len(form.needs), sympy=sympy, **(forms | rest))
 
 
 def _function(name: str, *symbols: str, arity: int = 1, **rest: Any) -> Operator:
     """A row whose forms are a call by its own name, except where `rest` says otherwise."""
     arguments = "{0}" if arity == 1 else "{0}, {1}"
-    forms = {
+    forms: dict[str, Any] = {
         "python": Form(f"{name}({arguments})"),
         "sympy": lambda sp, *args: getattr(sp, name)(*args),
         "latex": Form(rf"\operatorname{{{{{name}}}}}\left({arguments}\right)"),

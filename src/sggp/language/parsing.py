@@ -15,6 +15,7 @@ Leaf = Callable[[str], Formula]
 _TOKEN = re.compile(
     r"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
       | (?P<quoted>"[^"]*"|'[^']*'|`[^`]*`)
+      | (?P<comment>\#[ ].*)
       | (?P<placeholder><[^<>\s][^<>]*>)
       | (?P<name>[^-+*/^(),<>"'`=\[\]{}.;:|!%&\\\s]+)
       | (?P<mark>\*\*|\S)""",
@@ -57,7 +58,7 @@ class _Parser:
 
     def __init__(self, text: str, leaf: Leaf, placeholder: Leaf | None) -> None:
         self.text, self.leaf, self.placeholder = text, leaf, placeholder
-        self.tokens = _TOKEN.finditer(text)
+        self.tokens = (match for match in _TOKEN.finditer(text) if match.lastgroup != "comment")
         self.advance()
 
     def advance(self) -> None:
@@ -132,7 +133,7 @@ class _Parser:
             operator = lookup(name)
         except ValueError as error:
             raise self.error(str(error), at) from None
-        arguments = []
+        arguments: list[tuple[Formula, int]] = []
         while not arguments or self.token == ",":
             self.advance()
             arguments.append(self.expression(0, level + 1))
