@@ -12,7 +12,9 @@ from sggp._core.workers import Workers
 from sggp.dynamics.measures import Census
 from sggp.dynamics.problem import Table
 from sggp.dynamics.rows import IMPACT_ROWS, SHUFFLES, Rows
+from sggp.dynamics.weights import RuleShapes
 from sggp.language.exports import walk
+from sggp.language.grammar import Grammar
 from sggp.language.names import column_leaf
 from sggp.language.parsing import parse
 from sggp.search.protocol import State
@@ -135,6 +137,17 @@ def test_introns(formula, idle):
     np.testing.assert_allclose(census([formula]).introns(), [idle, idle])
 
 
+def test_weights_count_each_symbol_where_the_population_uses_it():
+    grammar = Grammar.from_bnf("<s> ::= <a> * exp(<a>)\n<a> ::= x0 | x1 | x2 | sin(<b>)\n<b> ::= x0")
+    grammar = grammar.bind(["x0", "x1", "x2"])
+    trees, _ = grammar.derive(["x1*exp(sin(x0))"])
+    assert analysis.derivation_levels(trees).tolist() == [1, 2, 1, 1, 0]
+    shapes = RuleShapes(grammar.variables)
+    rows = shapes.chances(grammar, trees)
+    chances = {list(shapes.numbers)[int(number)]: chance for _, number, chance in rows}
+    assert chances == pytest.approx({"<e>*exp(<e>)": 1 / 4, "x0": 3 / 8, "x1": 1 / 8, "x2": 1 / 8, "sin(<e>)": 1 / 8})
+
+
 def test_a_population_that_is_nowhere_finite_can_be_measured():
     measured = census(["log(-x0)", "sqrt(-x1)"])
     assert not measured.quality().any() and not measured.impacts().any() and not measured.best_impacts().any()
@@ -144,7 +157,7 @@ def test_a_population_that_is_nowhere_finite_can_be_measured():
 def test_kernels_refuse_arrays_of_other_sizes():
     trees = pack([("var", 0)])
     with pytest.raises(ValueError, match="as many"):
-        analysis.redirect(trees, np.zeros(2, int), np.zeros(2, int))
+        analysis.redirected(trees, np.zeros(1, int), np.zeros(2, int), np.zeros(2, int))
     with pytest.raises(ValueError, match="as many"):
         analysis.with_scaling(trees, np.ones(2), np.ones(2))
     with pytest.raises(ValueError, match="nodes by"):

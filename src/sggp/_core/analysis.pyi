@@ -9,11 +9,16 @@ def variable_counts(trees: Trees, columns: int) -> NDArray[np.int32]:
 def depths(trees: Trees) -> NDArray[np.int32]:
     """Levels of each tree; a lone leaf has one."""
 
+def derivation_levels(trees: Trees) -> NDArray[np.int32]:
+    """For each node, how many derivations begin above it."""
+
 def shape_hashes(trees: Trees) -> NDArray[np.uint64]:
     """For each node, a hash of its subtree's operators and variables. Numbers are left out."""
 
-def redirect(trees: Trees, columns: NDArray[np.int64], substitutes: NDArray[np.int64]) -> None:
-    """Make the leaves of tree t that name `columns[t]` name `substitutes[t]`, in place."""
+def redirected(
+    trees: Trees, members: NDArray[np.int64], columns: NDArray[np.int64], substitutes: NDArray[np.int64]
+) -> Trees:
+    """Copies of the members. In copy t, the leaves that named `columns[t]` name `substitutes[t]`."""
 
 def with_scaling(trees: Trees, slope: NDArray[np.float64], offset: NDArray[np.float64]) -> Trees:
     """Each tree as `tree * slope + offset`."""

@@ -44,6 +44,17 @@ def depths(Trees trees not None):
     return levels[trees.starts[1:] - 1]
 
 
+def derivation_levels(Trees trees not None):
+    levels = np.zeros(len(trees.nodes), np.int32)
+    cdef int32_t[::1] level = levels
+    cdef int64_t i
+    with nogil:
+        for i in range(level.shape[0] - 1, -1, -1):
+            if arity(trees.node[i].op):
+                level[i - 1] = level[first_argument(trees.node, i)] = level[i] + (trees.node[i].rule != NO_RULE)
+    return levels
+
+
 def shape_hashes(Trees trees not None):
     hashes = np.empty(len(trees.nodes), np.uint64)
     cdef uint64_t[::1] hashed = hashes
@@ -59,17 +70,19 @@ def shape_hashes(Trees trees not None):
     return hashes
 
 
-def redirect(Trees trees not None, const int64_t[:] columns, const int64_t[:] substitutes):
-    if columns.shape[0] != trees.count or substitutes.shape[0] != trees.count:
-        raise ValueError(f"{trees.count} trees need as many columns and substitutes")
+def redirected(Trees trees not None, members, const int64_t[:] columns, const int64_t[:] substitutes):
+    cdef Trees copies = trees.take(members)
+    if columns.shape[0] != copies.count or substitutes.shape[0] != copies.count:
+        raise ValueError(f"{copies.count} trees need as many columns and substitutes")
     cdef int64_t t, i
     cdef int column, shift
-    cdef Node* node = trees.node
+    cdef Node* node = copies.node
     with nogil:
-        for t in range(trees.count):
+        for t in range(copies.count):
             column, shift = columns[t], substitutes[t] - columns[t]
-            for i in range(trees.start[t], trees.start[t + 1]):
+            for i in range(copies.start[t], copies.start[t + 1]):
                 node[i].column += shift * ((node[i].op == Op.VAR) & (node[i].column == column))
+    return copies
 
 
 cdef inline void append(Node* end, int op, double operand) noexcept nogil:

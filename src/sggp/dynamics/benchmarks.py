@@ -56,6 +56,10 @@ class RandomFunction:
         return y
 
 
+def _one_to_ten(rng: np.random.Generator, size: tuple[int, int]) -> Array:
+    return rng.uniform(1, 10, size)
+
+
 def _w1(X: Array, h: Array) -> Array:
     x1, x2, x3 = X.T
     return x1 * (h * x2 + (1 - h) * x3)
@@ -93,8 +97,7 @@ def _define(name: str, rng: np.random.Generator) -> _Definition:
     if name.startswith("W"):
         columns = {"W1": 3, "W2": 8, "W3": 10}[name]
         function = _w1 if name == "W1" else partial(_fixed_and_moving_products, (columns - 4) // 2)
-        draw = partial(np.random.Generator.uniform, low=1, high=10)
-        return _Definition([f"x{j + 1}" for j in range(columns)], function, draw, 100, 10, WINKLER_SCHEDULE)
+        return _Definition([f"x{j + 1}" for j in range(columns)], function, _one_to_ten, 100, 10, WINKLER_SCHEDULE)
     inputs = {"F1": 1, "F2": 2}[name]
     variables = [f"{term}{j + 1}" for term in "abc" for j in range(inputs)]
     terms = partial(_switched_terms, [RandomFunction(inputs, rng) for _ in "abc"])

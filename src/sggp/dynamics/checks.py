@@ -20,9 +20,9 @@ def whole_number(name: str, value: Any, lowest: int = 1, highest: float = math.i
 
 
 def positive_number(name: str, value: Any, highest: float = math.inf) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) <= highest:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) <= highest or value == math.inf:
         bound = "" if highest == math.inf else f" and at most {highest}"
-        raise ValueError(f"{name} must be a number above 0{bound}, not {value!r}")
+        raise ValueError(f"{name} must be a finite number above 0{bound}, not {value!r}")
     return float(value)
 
 

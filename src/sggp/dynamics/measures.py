@@ -18,6 +18,7 @@ from sggp.search.protocol import State
 
 Indices = NDArray[np.int64]
 
+BATCH_NODES = 16_000  # copies of this many stay in the cache until they are scored
 INTRON_TOLERANCE = 1e-6  # of the standard deviation of a tree's values
 INTRON_TREES = 32
 TIE = 1e-12  # of R²
@@ -62,12 +63,9 @@ class Census:
 
     def impacts(self) -> Array:
         """By variable, what shuffling it takes from the members' squared correlation, as a mean over them."""
-        members, columns = self._counts.shape
-        totals = np.zeros(columns)
-        for column in np.flatnonzero(self._counts.any(axis=0)):
-            users = np.flatnonzero(self._counts[:, column])
-            totals[column] = self._losses(users, np.full(len(users), column), shuffles=1).sum()
-        return totals / members
+        members, columns = np.nonzero(self._counts)
+        totals = np.bincount(columns, self._losses(members, columns, shuffles=1), self._counts.shape[1])
+        return totals / len(self._counts)
 
     def best_impacts(self) -> Array:
         """By variable, the best member's impact, as a mean over several shuffles."""
@@ -144,16 +142,20 @@ class Census:
         """Each member's squared correlation with the target, on the rows that impacts are measured on."""
         if self.state.scaled and len(self.rows.shuffled.y) == len(self.rows.train.y):
             return self._quality
-        return self._correlations(self.state.population)
+        return r_squared(self._impact_errors(self.state.population), self.rows.shuffled)
 
-    def _correlations(self, trees: Trees) -> Array:
-        return r_squared(score(trees, self.rows.shuffled, self.workers, scaled=True).mse, self.rows.shuffled)
+    def _impact_errors(self, trees: Trees) -> Array:
+        return score(trees, self.rows.shuffled, self.workers, scaled=True).mse
 
     def _losses(self, members: Indices, columns: Indices, shuffles: Indices | int) -> Array:
         """What each member loses when its entry of `columns` is read from a shuffled copy."""
-        trees = self.state.population.take(members)
-        analysis.redirect(trees, columns, columns + shuffles * self._counts.shape[1])
-        return self._unshuffled[members] - self._correlations(trees)
+        population, substitutes = self.state.population, columns + shuffles * self._counts.shape[1]
+        mse, step = np.empty(len(members)), 1 + BATCH_NODES * len(population) // len(population.nodes)
+        for first in range(0, len(members), step):
+            batch = slice(first, first + step)
+            copies = analysis.redirected(population, members[batch], columns[batch], substitutes[batch])
+            mse[batch] = self._impact_errors(copies)
+        return self._unshuffled[members] - r_squared(mse, self.rows.shuffled)
 
     def _best_and_mean(self, values: Array) -> Array:
         return np.array([values[self._best], values.mean()])

@@ -10,15 +10,19 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from sggp.dynamics.checks import one_of
 from sggp.dynamics.runs import Runs
 
 MOST_LINES = 10  # as many as there are colours
+MOST_TRACED = 3  # with more lines than this, the single runs would bury the means
 MOST_ROWS = 16
 LONGEST_LABEL = 28
+TICK_CHARACTERS = 70  # that fit side by side under a panel
 PANEL_INCHES = (9.0, 2.3)
 # Users' names are drawn as they are, whatever dollar signs and backslashes they hold.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -80,11 +84,14 @@ def _over_time(ax: Axes, runs: Runs, measure: str) -> None:
         frame = frame.drop(columns="depth")
     mean = _largest(frame.groupby(level="generation").mean(), MOST_LINES)
     style: dict[str, Any] = {"drawstyle": "steps-post" if measure == "hidden_states" else "default"}
-    if len(runs) > 1 and len(mean.columns) <= 3:  # any more, and the single runs would bury the means
+    if len(runs) > 1 and len(mean.columns) <= MOST_TRACED and measure != "hidden_states":
         for k, column in enumerate(mean):
             ax.plot(frame[column].unstack("run"), color=f"C{k}", alpha=min(0.3, 1.5 / len(runs)), lw=0.6, **style)
     marker = "o" if len(mean) == 1 else ""
     lines = [ax.plot(mean[column], color=f"C{k}", lw=1.3, marker=marker, **style)[0] for k, column in enumerate(mean)]
+    if measure == "hidden_states":  # these often lie on one another
+        for k, line in enumerate(reversed(lines)):
+            line.set_linewidth(1.3 + 2 * min(k, 3))
     _legend(ax, lines, mean.columns, _left_out(len(mean.columns), len(frame.columns)))
     ax.set(xlabel="generation", ylabel=LABELS[measure], xlim=(0, max(mean.index[-1], 1)))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
@@ -98,10 +105,9 @@ def _weights_by_depth(ax: Axes, runs: Runs) -> None:
     """Of each run's last generation."""
     last = pd.concat([history.weights.loc[history.weights.index[-1][0]] for history in runs]).fillna(0)
     weights = _largest(last.groupby(level="depth").mean(), MOST_ROWS)
-    image = ax.imshow(weights, cmap="Blues", vmin=0, aspect="auto")
-    ax.figure.colorbar(image, ax=ax, label=LABELS["weights"], pad=0.01)
-    slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(range(len(weights.columns)), map(_short, weights.columns), **slant, **PLAIN)
+    image = ax.imshow(weights, cmap="Blues", norm=LogNorm(1e-3, 1, clip=True), aspect="auto")
+    ax.figure.colorbar(image, cax=ax.inset_axes((1.02, 0, 0.02, 1)), label=LABELS["weights"], format="{x:g}")
+    _name_columns(ax, weights.columns)
     depths = ["every"] if len(weights) == 1 else list(weights.index)
     step = len(depths) // MOST_LINES + 1
     ax.set_yticks(range(0, len(depths), step), depths[::step])
@@ -114,7 +120,7 @@ def _extinction(ax: Axes, runs: Runs) -> None:
     below, places = counts.cumsum(axis=1) - counts, range(len(counts))
     colours = ("C0", "C1", "C3")
     bars = [ax.bar(places, counts[name], 0.6, below[name], color=c) for name, c in zip(counts, colours, strict=True)]
-    ax.set_xticks(places, map(_short, counts.index), rotation=35, ha="right", rotation_mode="anchor", **PLAIN)
+    _name_columns(ax, counts.index)
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(ylabel="runs", xlabel=f"variable {_left_out(len(counts), len(everything)) or ''}")
     _legend(ax, bars, counts.columns, "extinct")
@@ -130,18 +136,23 @@ def _recovery(ax: Axes, runs: Runs, target: float, cost: str) -> None:
     _legend(ax, marks, ["recovered", "not in time"])
     last = max(len(history) for history in runs) - 1
     ax.set(xlabel="generation of the change", ylabel=f"{cost} to R² {target}", yscale="log", xlim=(0, max(last, 1)))
+    ax.set_ylim(_decades(attempts[cost]))
+    _plain_numbers(ax.yaxis)
 
 
 def _run_lengths(ax: Axes, runs: Runs, target: float, cost: str) -> None:
     everything = runs.run_lengths(target, cost)
     shares = everything.iloc[:, : 1 + MOST_LINES if len(everything.columns) > 2 else 1]
-    budgets = np.concatenate([shares.index[:1], shares.index, shares.index[-1:] * 1.5])
+    low, high = _decades(shares.index)
+    budgets = np.concatenate([[low], shares.index, [high]])
     heights = np.vstack([np.zeros(len(shares.columns)), shares, shares.iloc[-1]])
     lines = ax.step(budgets, heights[:, 0], where="post", color="black", lw=2, zorder=3)
     lines += ax.step(budgets, heights[:, 1:], where="post", lw=1) if len(shares.columns) > 1 else []
     labels = ["all", *(f"from epoch {epoch}" for epoch in shares.columns[1:])]
     _legend(ax, lines, labels, "first epochs" if len(everything.columns) > 1 + MOST_LINES else None)
-    ax.set(xlabel=f"{cost} since the change", ylabel=f"share at R² {target}", xscale="log", ylim=(-0.03, 1.03))
+    ax.set(xlabel=f"{cost} since the change", ylabel=f"share at R² {target}", xscale="log")
+    ax.set(xlim=(low, high), ylim=(-0.03, 1.03))
+    _plain_numbers(ax.xaxis)
 
 
 def _largest(frame: pd.DataFrame, count: int) -> pd.DataFrame:
@@ -156,6 +167,24 @@ def _left_out(shown: int, total: int) -> str | None:
 def _short(label: object) -> str:
     text = " ".join(str(label).split())
     return text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…"
+
+
+def _name_columns(ax: Axes, labels: pd.Index) -> None:
+    texts = list(map(_short, labels))
+    crowded = len(texts) * max(map(len, texts)) > TICK_CHARACTERS
+    slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    ax.set_xticks(range(len(texts)), texts, **slant, **PLAIN)
+
+
+def _decades(costs: Any) -> tuple[float, float]:
+    """The powers of ten that enclose the costs, with a margin."""
+    exponents = np.log10(np.append(costs[costs > 0], [] if (costs > 0).any() else 1))
+    return 10 ** np.floor(exponents.min()) / 1.2, 10 ** (np.floor(exponents.max()) + 1)
+
+
+def _plain_numbers(axis: Axis) -> None:
+    axis.set_major_formatter("{x:,.12g}")
+    axis.set_minor_formatter(NullFormatter())
 
 
 def _legend(ax: Axes, handles: Sequence[Any], labels: Any, title: str | None = None) -> None:

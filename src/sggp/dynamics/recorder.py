@@ -106,4 +106,4 @@ class Recorder:
 
     def _by_depth(self, weights: pd.DataFrame) -> pd.DataFrame:
         indexed = weights.astype({"depth": int, "rule": int}).set_index(["depth", "rule"], append=True)
-        return indexed["chance"].unstack(fill_value=0.0).rename(columns=dict(enumerate(self._shapes.numbers)))
+        return indexed["chance"].unstack(fill_value=0).rename(columns=dict(enumerate(self._shapes.numbers)))

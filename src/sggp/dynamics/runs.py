@@ -43,7 +43,7 @@ class Runs:
         cls, problem: Any, search: Search, runs: int = 10, *, random_state: RandomState = None, **options: Any
     ) -> Runs:
         """`evolve` several times with these options, each with its own seed. Ctrl-C keeps the finished runs."""
-        histories = []
+        histories: list[History] = []
         for seed in random_generator(random_state).integers(2**63, size=whole_number("runs", runs, highest=1_000_000)):
             history = evolve(problem, search, random_state=int(seed), **options)
             if history.interrupted:
