@@ -46,6 +46,7 @@ class State:
     errors: NDArray[np.float64]  # mean squared error over the target's variance; infinite where not finite
     scaled: bool  # whether `errors` are those after linear scaling
     grammar: Grammar | None
+    finalists: Trees | None = None  # from a search that keeps its own front; otherwise the best of each size stand in
     done: bool = False  # the search's own budget is spent, or it has nothing left to find
 
 

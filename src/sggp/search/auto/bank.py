@@ -1,0 +1,90 @@
+"""Tens of thousands of terms, each the product of one from each of two shelves, that are never written out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sggp._core import algebra
+from sggp._core.normal_form import Sum
+from sggp.search.auto.shelves import Shelf
+from sggp.search.modelling.sample import Array
+from sggp.search.modelling.setting import Setting
+
+Block = tuple[Shelf, Shelf]
+
+_PRODUCTS_PER_EVALUATION = 1e6  # multiplications that take about as long as fitting one candidate
+
+
+class Bank:
+    """Every term is scaled to about 1, since the shelves' own values may be of any size."""
+
+    def __init__(self, setting: Setting, blocks: Sequence[Block]) -> None:
+        self.setting = setting
+        self._blocks = [sorted(block, key=len) for block in blocks if len(block[0]) and len(block[1])]
+        self._scaled = [[_normalised(shelf.values) for shelf in block] for block in self._blocks]
+        self._squares = [[values * values for values in block] for block in self._scaled]
+        self.starts = np.cumsum([0] + [len(few) * len(many) for few, many in self._blocks])
+        self.costs = np.concatenate([[], *[(few.costs[:, None] + many.costs).ravel() for few, many in self._blocks]])
+
+    def __len__(self) -> int:
+        return int(self.starts[-1])
+
+    def dots(self, vectors: Array) -> Array:
+        """Vectors by terms."""
+        return self._products(self._scaled, vectors)
+
+    def norms(self, weights: Array) -> Array:
+        """Each term's squared length, with its rows multiplied by `weights`."""
+        return self._products(self._squares, weights[None] ** 2)[0]
+
+    def handicaps(self, patience: float) -> Array:
+        """The factor by which a term's cost worsens its error, when `patience` nats buy a factor of e."""
+        return np.exp(np.minimum(self.costs / patience, 300))
+
+    def scaled_values(self, index: int) -> Array:
+        block, first, second = self._place(index)
+        return self._scaled[block][0][first] * self._scaled[block][1][second]
+
+    def scale(self, index: int) -> float:
+        """A term's own values over its scaled ones."""
+        block, first, second = self._place(index)
+        few, many = self._blocks[block]
+        return float(np.abs(few.values[first]).max() * np.abs(many.values[second]).max())
+
+    def build(self, index: int) -> Sum:
+        block, first, second = self._place(index)
+        few, many = self._blocks[block]
+        return algebra.multiply(few.build(first), many.build(second))
+
+    def _place(self, index: int) -> tuple[int, int, int]:
+        block = int(np.searchsorted(self.starts, index, "right")) - 1
+        return block, *divmod(int(index - self.starts[block]), len(self._blocks[block][1]))
+
+    def _products(self, blocks: list[list[Array]], vectors: Array) -> Array:
+        self.setting.evaluations += 1 + vectors.size * len(self) / _PRODUCTS_PER_EVALUATION
+        products = np.empty((len(vectors), len(self)))
+        for (few, many), first, last in zip(blocks, self.starts, self.starts[1:], strict=False):
+            stacked = (vectors[:, None] * few).reshape(-1, vectors.shape[1])
+            products[:, first:last] = (stacked @ many.T).reshape(len(vectors), -1)
+        return products
+
+
+def staircase(monomials: Shelf, one: Shelf, atoms: Shelf, count: int) -> list[Block]:
+    """The monomials alone, and about `count` of the cheapest products with atoms. Both come cheapest first."""
+    edges = [0, *[edge for edge in (12, 48, 192, 768) if edge < len(atoms)], len(atoms)]
+    if not (count and len(atoms) and len(monomials)):
+        return [(monomials, one)]
+    widths, usual = np.diff(edges), atoms.costs[(np.array(edges[:-1]) + edges[1:]) // 2]
+    limits = monomials.costs[0] + usual[0] + np.arange(0, 40, 0.25)
+    heights = np.maximum(np.searchsorted(monomials.costs, limits[:, None] - usual, "right"), 1)
+    heights = heights[max(np.searchsorted(heights @ widths, count, "right") - 1, 0)]
+    steps = zip(heights, edges, edges[1:], strict=False)
+    return [(monomials, one), *[(monomials.first(height), atoms.take(np.arange(a, b))) for height, a, b in steps]]
+
+
+def _normalised(values: Array) -> Array:
+    """Each row over its largest magnitude; zeros for a row that is not finite."""
+    peaks = np.maximum(values.max(axis=1), -values.min(axis=1))
+    scaled = values / peaks[:, None]
+    scaled[~((peaks > 1e-300) & (peaks < np.inf))] = 0
+    return scaled

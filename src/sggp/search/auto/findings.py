@@ -1,0 +1,82 @@
+"""All that the default search has found so far, and what that says about the data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from sggp.search.auto.pool import Pool
+from sggp.search.auto.workspace import Workspace
+from sggp.search.modelling.sample import Fit, front, most_promising
+
+MAX_SIZE = 64  # operators, variables and numbers
+
+
+@dataclass
+class Findings:
+    main: Pool = field(default_factory=Pool)  # fitted to many rows
+    hunt: Pool = field(default_factory=Pool)  # fitted to few rows, in the hope of an exact fit
+    young: Pool = field(default_factory=Pool)  # of the current episode, sheltered from the other two
+    best: Fit | None = None
+    score: float = float("inf")
+    exact: bool = False  # whether `best` is
+    found_at: float = 0.0  # the evaluations spent when `best` last changed by much
+
+    def copy(self) -> Findings:
+        return replace(self, main=self.main.copy(), hunt=self.hunt.copy(), young=self.young.copy())
+
+    def add(self, fits: list[Fit], space: Workspace, few: bool, young: bool) -> None:
+        """`fits` were fitted to the few rows or to the many; with `young`, they join the current episode too."""
+        fits = [fit for fit in fits if fit.model.size <= MAX_SIZE or fit.loss < 1e-18]
+        if few:
+            self._add_hunted(fits, space)
+        else:
+            fits = self._add_main([fit for fit in fits if young or self.main.wants(fit)], space)
+        if young:
+            self.young.add(fits)
+
+    @property
+    def noisy(self) -> bool:
+        """Whether the error has levelled off, so that longer formulas buy little."""
+        members = front(self.main.members)
+        shorter = [fit for fit in members if fit.cost <= members[-1].cost - 20]
+        return bool(shorter) and members[-1].loss > 0.85 * shorter[-1].loss
+
+    def finalists(self, space: Workspace) -> list[Fit]:
+        members = self.main.members
+        chosen = [
+            *filter(None, [self.best]),
+            *sorted(members, key=space.many.score)[:6],
+            *most_promising(front(members), 24),
+        ]
+        return list({fit.model.identity: fit for fit in chosen}.values())
+
+    def _add_hunted(self, fits: list[Fit], space: Workspace) -> None:
+        self.hunt.add(fits)
+        fresh = set(map(id, fits))
+        leaders = most_promising([fit for fit in front(self.hunt.members) if id(fit) in fresh], 3)
+        for fit in space.relative.fit(fit.model for fit in leaders if space.few.exact(fit)):
+            self._consider_exact(fit, space)
+        self._add_main(space.many.fit((fit.model for fit in leaders), iterations=8), space)
+
+    def _add_main(self, fits: list[Fit], space: Workspace) -> list[Fit]:
+        for fit in space.relative.fit(fit.model for fit in fits if space.many.exact(fit)):
+            self._consider_exact(fit, space)
+        fits = [fit for fit, safe in zip(fits, space.probes.safe([f.model for f in fits]), strict=True) if safe]
+        self.main.add(fits)
+        if fits and not self.exact:
+            leader = min(fits, key=space.many.score)
+            self._lead(leader, space.many.score(leader), space)
+        return fits
+
+    def _consider_exact(self, fit: Fit, space: Workspace) -> None:
+        if space.relative.exact(fit):
+            if not self.exact:
+                self.exact, self.score = True, float("inf")
+            self.hunt.add([space.few.measured(fit)])
+            self._lead(space.many.measured(fit), space.relative.score(fit), space)
+
+    def _lead(self, fit: Fit, score: float, space: Workspace) -> None:
+        if score < self.score:
+            if score < self.score - 1:
+                self.found_at = space.setting.evaluations
+            self.best, self.score = fit, score

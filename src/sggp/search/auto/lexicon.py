@@ -1,0 +1,213 @@
+"""The small formulas that a scan chooses from, built bottom-up and evaluated on some rows."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sggp._core import algebra, description, evaluation
+from sggp._core.normal_form import NEEDS, Exact, Sum
+from sggp.search.auto.bank import Bank, staircase
+from sggp.search.auto.monomials import Lattice
+from sggp.search.auto.shapes import shapes
+from sggp.search.auto.shelves import Shelf, cheapest, cheapest_pairs, joined, products, unit_shelf
+from sggp.search.modelling.parts import MINUS, ONE
+from sggp.search.modelling.sample import Array, Sample
+
+_SCALES = np.array([1, 0.5, 2, math.pi, 2 * math.pi, 0.5 / math.pi, 0.25, 1 / 3])
+_SCALE_COSTS = np.array([0, 1.5, 1.8, 2.5, 2.5, 2.8, 3.2, 3.2])
+_FITTED_COST = 2.5  # only orders the shelves; a formula pays in full when it is scored
+_POWERS = (1.0, -1.0, 2.0, -2.0, 0.5, -0.5)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that fixes a lexicon, but for its rows."""
+
+    columns: tuple[int, ...]
+    strict: bool  # no constant carries a unit
+    size: int = 1500  # roughly, the formulas on each shelf
+    seed: int = 0
+    jitter: float = 0.5  # nats of noise on the costs, so that dearer formulas get their turn
+    fitted_share: float = 0.3  # of the arguments, how many have a scale that is to be fitted
+    found: tuple[Sum, ...] = ()  # parts of good formulas
+
+
+class Lexicon:
+    def __init__(self, recipe: Recipe, lattice: Lattice, sample: Sample) -> None:
+        self.recipe, self.lattice, self.sample, self.size = recipe, lattice, sample, recipe.size
+        self.X = sample.X[:, lattice.columns].T
+        self.logs = np.maximum(np.log(np.abs(self.X)), -1e4)
+        self.one = unit_shelf(sample.rows)
+        self.shapes = shapes(sample.setting.forbidden)
+
+    def monomial_values(self, exponents: Array) -> Array:
+        values = np.exp(exponents @ self.logs)
+        for j in np.flatnonzero((self.X < 0).any(axis=1)):
+            values[exponents[:, j] % 2 == 1] *= np.where(self.X[j] < 0, -1.0, 1.0)
+        return values
+
+    def monomials(self, centre: Array, count: int) -> Shelf:
+        """Those with the unit of `centre` that are simple, or a simple step away from it."""
+        lattice = self.lattice
+        exponents = centre + lattice.steps
+        costs = np.minimum(lattice.costs(exponents), self._step_costs + 3.0)
+        costs[np.isinf(lattice.costs(exponents))] = np.inf
+        if not lattice.strict and centre.any():
+            exponents, costs = np.vstack([exponents, lattice.steps]), np.concatenate([costs, self._step_costs])
+        order = np.argsort(costs, kind="stable")[: 2 * count]
+        keys = exponents[order] @ np.exp(np.arange(len(centre)) / math.pi)
+        order = order[np.sort(np.unique(keys.round(9), return_index=True)[1])][:count]
+        order = order[np.isfinite(costs[order])]
+        chosen = exponents[order]
+        return Shelf(self.monomial_values(chosen), costs[order], lambda index: lattice.build(chosen[index]))
+
+    @cached_property
+    def pure(self) -> Shelf:
+        """Monomials that may stand in a function, from 1 on."""
+        return self.monomials(np.zeros(len(self.X)), self.size)
+
+    @cached_property
+    def differences(self) -> Shelf:
+        """Monomials in which a column is replaced by its sum with another, or by its distance from a fitted point."""
+        setting, lattice, rng = self.sample.setting, self.lattice, self._rng(1)
+        exponents = lattice.steps[np.argsort(self._step_costs, kind="stable")[:120]]
+        owners, places = np.nonzero((exponents != 0) & (exponents % 1 == 0) & (np.abs(exponents) <= 2))
+        units = setting.units[lattice.columns] if lattice.strict else np.zeros((len(self.X), 1))
+        # Its last axis: minus another column, plus another column, minus a point.
+        partners = np.where((units[:, None] == units).all(axis=2), lattice.variable_cost + 1.0, np.inf)
+        np.fill_diagonal(partners, np.inf)
+        shifts = np.where(units.any(axis=1), np.inf, _FITTED_COST + 1.5)[:, None].repeat(4, axis=1)
+        options = np.hstack([partners, partners + 0.7, shifts])
+        costs = lattice.costs(exponents)[owners, None] + options[places]
+        chosen = cheapest(costs, self.size // 4, rng, self.recipe.jitter)
+        pairs, option = np.divmod(chosen, options.shape[1])
+        owner, place, count = owners[pairs], places[pairs], len(self.X)
+        points = self.X[place, rng.integers(self.sample.rows, size=len(place))]
+        others = np.where(option < count, -1.0, 1.0)[:, None] * self.X[option % count]
+        others[option >= 2 * count] = -points[option >= 2 * count, None]
+        rest, powers = exponents[owner], exponents[owner, place]
+        rest[np.arange(len(rest)), place] = 0
+
+        def build(index: int) -> Sum:
+            other = setting.variables[lattice.columns[option[index] % count]]
+            other = algebra.scale(other, MINUS if option[index] < count else ONE)
+            other = other if option[index] < 2 * count else algebra.constant(-float(points[index]))
+            inner = algebra.add([setting.variables[lattice.columns[place[index]]], other])
+            return algebra.multiply(lattice.build(rest[index]), algebra.power(inner, Exact(powers[index])))
+
+        values = self.monomial_values(rest) * _raised(self.X[place] + others, powers)
+        return Shelf(values, costs.ravel()[chosen], build).distinct()
+
+    @cached_property
+    def found(self) -> Shelf:
+        parts = [part for part in self.recipe.found if not self.lattice.strict or abs(part.unit) < 1e-9]
+        values = self.sample.predict(parts) if parts else np.zeros((0, self.sample.rows))
+        return Shelf(values, np.array([0.3 * part.cost for part in parts]), parts.__getitem__)
+
+    @cached_property
+    def plain_arguments(self) -> Shelf:
+        return joined(self.pure.first(self.size // 2), self.differences, self.found).distinct()
+
+    @cached_property
+    def bases(self) -> Shelf:
+        """A shape of a scaled argument, whose own argument may hold a simpler base."""
+        rng, plain = self._rng(2), self.plain_arguments
+        simple = self._shaped(self._scaled(plain.first(self.size // 4), rng), self.size, rng)
+        nested = products(self.pure, simple.first(60), self.size // 12, rng, self.recipe.jitter)
+        return joined(simple, self._shaped(self._scaled(nested, rng), self.size // 4, rng), self.found).distinct()
+
+    @cached_property
+    def atoms(self) -> Shelf:
+        """Powers of bases, products of two, and differences."""
+        rng, bases, forbidden = self._rng(3), self.bases, self.sample.setting.forbidden
+        allowed = [p for p in _POWERS if not forbidden & (NEEDS["div"] * (p < 0) | NEEDS["sqrt"] * (p % 1 != 0))]
+        power_costs = np.array([description.exponent(power) for power in allowed])
+        which, base, costs = cheapest_pairs(power_costs, bases.costs, self.size, rng, self.recipe.jitter)
+        powers = np.array(allowed)[which]
+        raised = Shelf(
+            _raised(bases.values[base], powers),
+            costs,
+            lambda index: algebra.power(bases.build(base[index]), Exact(powers[index])),
+        ).distinct()
+        paired = products(raised, raised, self.size // 6, rng, self.recipe.jitter)
+        return joined(raised, paired, self.differences.first(self.size // 8)).distinct()
+
+    @cached_property
+    def logarithms(self) -> Shelf:
+        """Factors of a product, with the logarithms of their magnitudes for values."""
+        bases, plain = joined(self.bases, self.differences), self.plain_arguments
+        shelves = [Shelf(np.log(np.abs(bases.values)), bases.costs, bases.build)]
+        if not self.sample.setting.forbidden & NEEDS["exp"]:
+            inner = joined(plain, products(self.pure, bases, self.size // 3, self._rng(4), self.recipe.jitter))
+            shelves.append(Shelf(inner.values, inner.costs + 2.6, lambda i: algebra.call("exp", inner.build(i))))
+        return joined(*shelves).distinct()
+
+    @cached_property
+    def term_bank(self) -> Bank:
+        """What growth may add to a formula."""
+        return Bank(self.sample.setting, staircase(self.pure, self.one, self.atoms, 4 * self.size))
+
+    @cached_property
+    def factor_bank(self) -> Bank:
+        """What growth may multiply a term by, raised to some power."""
+        pure = self.pure.first(40)
+        powers = Shelf(np.log(np.abs(pure.values)), pure.costs, pure.build).distinct()
+        return Bank(self.sample.setting, [(self.one, joined(powers, self.logarithms))])
+
+    @cached_property
+    def _step_costs(self) -> Array:
+        return self.lattice.costs(self.lattice.steps)
+
+    def _rng(self, stream: int) -> np.random.Generator:
+        """Each shelf has its own stream, so the order in which they are built does not matter."""
+        return np.random.default_rng([self.recipe.seed, stream])
+
+    def _scaled(self, plain: Shelf, rng: np.random.Generator) -> Shelf:
+        count, jitter = len(plain), self.recipe.jitter
+        if not count:
+            return plain
+        sizes = np.sort(np.abs(plain.values[:, :64]), axis=1)
+        usual = sizes[:, sizes.shape[1] // 2]
+        # An exact scale makes sense only for an argument of ordinary size.
+        exact_costs = np.where((usual > 1e-4) & (usual < 1e4), plain.costs, np.inf)
+        total = self.size // 3
+        fitted_count = int(total * self.recipe.fitted_share) if np.isfinite(exact_costs[:3]).any() else total
+        scale, exact, costs = cheapest_pairs(_SCALE_COSTS, exact_costs, total - fitted_count, rng, jitter)
+        _, fitted, fitted_costs = cheapest_pairs(_FITTED_COST + np.arange(12) * 0.25, plain.costs, fitted_count, rng, 1)
+        reference = sizes[fitted, rng.integers(sizes.shape[1] // 4, sizes.shape[1], size=len(fitted))]
+        drawn = np.exp(rng.normal(0.2, 1.0, len(fitted))) / reference
+        source, scales = np.concatenate([exact, fitted]), np.concatenate([_SCALES[scale], drawn])
+
+        def build(index: int) -> Sum:
+            return algebra.scale(plain.build(source[index]), (Exact if index < len(exact) else float)(scales[index]))
+
+        return Shelf(plain.values[source] * scales[:, None], np.concatenate([costs, fitted_costs]), build)
+
+    def _shaped(self, arguments: Shelf, count: int, rng: np.random.Generator) -> Shelf:
+        shape_costs = np.array([shape.cost for shape in self.shapes])
+        which, argument, costs = cheapest_pairs(shape_costs, arguments.costs, count, rng, self.recipe.jitter + 1.5)
+        values = arguments.values[argument]
+        bounds = np.searchsorted(which, np.arange(len(self.shapes) + 1))
+        for shape, first, last in zip(self.shapes, bounds, bounds[1:], strict=False):
+            if last > first:
+                flat = evaluation.Data(values[first:last].reshape(-1, 1))
+                values[first:last] = evaluation.predict(shape.tree, flat).reshape(last - first, -1)
+        negative = (values < 0).all(axis=1)
+        values[negative] *= -1
+
+        def build(index: int) -> Sum:
+            base = self.shapes[which[index]].of(arguments.build(argument[index]))
+            return algebra.scale(base, MINUS) if negative[index] else base
+
+        return Shelf(values, costs, build).distinct()
+
+
+def _raised(values: Array, powers: Array) -> Array:
+    """In place, one power at a time, since NumPy is far quicker with a scalar one."""
+    for power in set(powers.tolist()) - {1.0}:
+        chosen = powers == power
+        raised = values[chosen] ** abs(power)
+        values[chosen] = raised if power > 0 else 1 / raised
+    return values

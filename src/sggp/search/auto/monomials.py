@@ -1,0 +1,91 @@
+"""Products of powers of the columns, as rows of exponents, listed cheapest first."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from sggp._core import algebra, description
+from sggp._core.normal_form import NEEDS, Call, Exact, Part, Sum, Variable
+from sggp.search.modelling.parts import ONE, is_exact
+from sggp.search.modelling.sample import Array
+from sggp.search.modelling.setting import Setting
+
+_STEPS = (0, 1, -1, 2, -2, 0.5, -0.5, 3, -3, 4, -4, 1.5, -1.5, 5, -5, 6, -6)
+_HIGHEST = 30
+_COSTS = np.array([description.exponent(half / 2) if half else 0 for half in range(-2 * _HIGHEST, 2 * _HIGHEST + 1)])
+_COUNT = 3000
+
+
+class Lattice:
+    """The monomials of some columns. A strict lattice holds only those without a unit."""
+
+    def __init__(self, setting: Setting, columns: tuple[int, ...], strict: bool) -> None:
+        self.setting, self.columns, self.strict = setting, list(columns), strict
+        self.variable_cost = description.variable(max(len(columns), 1))
+        lowest, highest = setting.lowest[self.columns], setting.highest[self.columns]
+        self._no_roots = (lowest < 0) | bool(setting.forbidden & NEEDS["sqrt"])
+        self._no_division = (lowest == 0) | (highest == 0) | bool(setting.forbidden & NEEDS["div"])
+
+        self.units = setting.units[self.columns] if strict else np.zeros((len(columns), 0))
+        self._pivots: list[int] = []
+        # Columns with the plainest units are solved for, which keeps the solved exponents whole.
+        for j in np.argsort(np.abs(self.units).sum(axis=1), kind="stable") if strict else ():
+            if np.linalg.matrix_rank(self.units[[*self._pivots, j]]) > len(self._pivots):
+                self._pivots.append(j)
+        self.free = [j for j in range(len(columns)) if j not in self._pivots]
+        self.basis = np.eye(len(columns))[self.free] - self._solved(self.units[self.free])
+        kinds = tuple((bool(self._no_roots[j]), bool(self._no_division[j]) and not strict) for j in self.free)
+        self.steps = _cheapest_exponents(kinds, self.variable_cost) @ self.basis
+
+    def particular(self, unit: Array | None) -> Array | None:
+        """Exponents that give `unit`; None where these columns cannot."""
+        if not self.strict or unit is None:
+            return np.zeros(len(self.columns))
+        exponents = self._solved(unit[None])[0]
+        return exponents if np.allclose(exponents @ self.units, unit) else None
+
+    def costs(self, exponents: Array) -> Array:
+        """Infinite for a monomial that the columns' signs or the operators rule out."""
+        halves = np.rint(2 * exponents)
+        table = _COSTS[np.clip(halves, -2 * _HIGHEST, 2 * _HIGHEST).astype(int) + 2 * _HIGHEST]
+        costs = table + (exponents != 0) * self.variable_cost + 3.0 * (halves != 2 * exponents)
+        invalid = (self._no_roots & (exponents != np.rint(exponents))) | (self._no_division & (exponents < 0))
+        return np.where(invalid.any(axis=-1), np.inf, costs.sum(axis=-1))
+
+    def build(self, exponents: Array, exact: bool = True) -> Sum:
+        leaves = self.setting.leaves
+        pairs = zip(self.columns, exponents.tolist(), self._no_roots, strict=True)
+        return algebra.product(ONE, [(leaves[j], Exact(e) if exact or signed else e) for j, e, signed in pairs if e])
+
+    def rounded(self, exponents: Array, steps: int) -> Array:
+        """To multiples of 1 / `steps`, or to whole numbers for a column that has no roots; not at all for 0 steps."""
+        return np.where(self._no_roots, np.rint(exponents), np.rint(exponents * steps) / steps if steps else exponents)
+
+    def exponents_like(self, part: Part) -> Array:
+        """Of a monomial with the unit of `part`."""
+        if isinstance(part, Variable):
+            return np.array([float(j == part.column) for j in self.columns])
+        if isinstance(part, Call):
+            return self.exponents_like(part.arguments[0]) if part.unit else np.zeros(len(self.columns))
+        term = part.terms[0] if isinstance(part, Sum) else part
+        pieces = [e * self.exponents_like(base) for base, e in term.factors if is_exact(e)]  # type: ignore[attr-defined]
+        return sum(pieces, np.zeros(len(self.columns)))
+
+    def _solved(self, units: Array) -> Array:
+        exponents = np.zeros((len(units), len(self.columns)))
+        if self._pivots:
+            exponents[:, self._pivots] = np.rint(units @ np.linalg.pinv(self.units[self._pivots]) * 720) / 720
+        return exponents
+
+
+@lru_cache(64)
+def _cheapest_exponents(kinds: tuple[tuple[bool, bool], ...], variable_cost: float) -> Array:
+    exponents, costs = np.zeros((1, 0)), np.zeros(1)
+    for no_roots, no_division in kinds:
+        steps = np.array([e for e in _STEPS if not (no_roots and e % 1) and not (no_division and e < 0)], float)
+        totals = (
+            costs[:, None] + _COSTS[(2 * steps).astype(int) + 2 * _HIGHEST] + variable_cost * (steps != 0)
+        ).ravel()
+        kept = np.argpartition(totals, _COUNT)[:_COUNT] if len(totals) > _COUNT else np.arange(len(totals))
+        exponents, costs = np.column_stack([exponents[kept // len(steps)], steps[kept % len(steps)]]), totals[kept]
+    return exponents[np.argsort(costs, kind="stable")]

@@ -1,0 +1,79 @@
+"""Many small formulas at once: their values and costs as arrays, and each formula built only when it is asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sggp._core import algebra
+from sggp._core.normal_form import Sum
+from sggp.search.modelling.parts import ONE
+from sggp.search.modelling.sample import Array
+
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Shelf:
+    values: Array  # formulas by rows
+    costs: Array
+    build: Callable[[int], Sum]
+
+    def __len__(self) -> int:
+        return len(self.costs)
+
+    def take(self, indices: Indices) -> Shelf:
+        return Shelf(self.values[indices], self.costs[indices], lambda index: self.build(indices[index]))
+
+    def first(self, count: int) -> Shelf:
+        return Shelf(self.values[:count], self.costs[:count], self.build)
+
+    def distinct(self) -> Shelf:
+        """Cheapest first, without those that are not finite, are constant or are multiples of a cheaper one."""
+        rows = self.values.shape[1]
+        probes = np.cos(np.outer(np.arange(1, rows + 1) ** 1.5, (1.0, 2.3)))
+        first, second = (self.values @ (probes - probes.mean(axis=0))).T
+        order = np.argsort(self.costs, kind="stable")
+        varies = np.abs(first) + np.abs(second) > 1e-9 * np.abs(self.values[:, 0])
+        order = order[(np.isfinite(first / second) & varies)[order]]
+        # A shifted copy has the same first key, but it is another factor.
+        keys = np.arctan(first / second) + np.arctan(self.values[:, 0] / second)
+        return self.take(order[np.sort(np.unique(keys[order].round(10), return_index=True)[1])])
+
+
+def unit_shelf(rows: int) -> Shelf:
+    return Shelf(np.ones((1, rows)), np.zeros(1), lambda _: algebra.constant(ONE))
+
+
+def joined(*shelves: Shelf) -> Shelf:
+    starts = np.cumsum([0, *map(len, shelves)])
+
+    def build(index: int) -> Sum:
+        owner = int(np.searchsorted(starts, index, "right")) - 1
+        return shelves[owner].build(index - starts[owner])
+
+    return Shelf(np.concatenate([s.values for s in shelves]), np.concatenate([s.costs for s in shelves]), build)
+
+
+def cheapest(costs: Array, count: int, rng: np.random.Generator, jitter: float) -> Indices:
+    """Flat indices, in rising order, of the `count` least costs after noise of `jitter` nats."""
+    costs = costs.ravel() + jitter * rng.random(costs.size)
+    chosen = np.sort(np.argpartition(costs, count)[:count]) if count < len(costs) else np.arange(len(costs))
+    return chosen[np.isfinite(costs[chosen])]
+
+
+def cheapest_pairs(
+    left: Array, right: Array, count: int, rng: np.random.Generator, jitter: float
+) -> tuple[Indices, Indices, Array]:
+    """Indices into two lists of costs, sorted by the first, and each pair's cost."""
+    first, second = np.divmod(cheapest(left[:, None] + right, count, rng, jitter), max(len(right), 1))
+    return first, second, left[first] + right[second]
+
+
+def products(left: Shelf, right: Shelf, count: int, rng: np.random.Generator, jitter: float) -> Shelf:
+    first, second, costs = cheapest_pairs(left.costs[:200], right.costs[:200], count, rng, jitter)
+    values = left.values[first] * right.values[second]
+    return Shelf(values, costs, lambda index: algebra.multiply(left.build(first[index]), right.build(second[index])))

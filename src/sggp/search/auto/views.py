@@ -1,0 +1,96 @@
+"""Ways to look at a target in which its law may be a short sum, ratio or product."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from sggp._core import algebra
+from sggp._core.normal_form import NEEDS, Exact, Sum
+from sggp.search.auto.monomials import Lattice
+from sggp.search.modelling import parts
+from sggp.search.modelling.linearisation import Linearisation
+from sggp.search.modelling.parts import ONE, any_of, is_exact
+from sggp.search.modelling.sample import Array, Sample
+
+POWERS = {"y": 1.0, "1/y": -1.0, "y**2": 2.0, "1/y**2": -2.0, "sqrt": 0.5, "1/sqrt": -0.5}
+# By the outer function of the law: its inverse, and its slope as a function of its own value.
+OUTER: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array]]] = {
+    "asin": (np.sin, lambda y: 1 / np.cos(y)),
+    "acos": (np.cos, lambda y: 1 / np.sin(y)),
+    "atan": (np.tan, lambda y: np.cos(y) ** 2),
+    "log": (np.exp, lambda y: np.exp(-y)),
+    "sin": (np.arcsin, lambda y: np.sqrt(1 - y * y)),
+    "tanh": (np.arctanh, lambda y: 1 - y * y),
+}
+_RANGES = {"asin": (-np.pi / 2, np.pi / 2), "acos": (0, np.pi), "atan": (-np.pi / 2, np.pi / 2), "log": (-30, 30)}
+
+
+class View(NamedTuple):
+    target: Array
+    weights: Array  # turn an error in this target into one in the sample's
+    unit: Array | None  # the exponents of a monomial with the target's unit; None if there is none
+    restore: Callable[[Sum], Sum]  # from a formula for this target to one for the sample's
+
+
+def whole(sample: Sample, lattice: Lattice) -> View:
+    return View(sample.y, sample.roots, lattice.particular(sample.setting.target), lambda model: model)
+
+
+def transformed(view: View, name: str, forbidden: int) -> View | None:
+    """The view through a power or the inverse of an outer function; None where the target's values rule that out."""
+    y = view.target
+    if name in POWERS:
+        power, sign = POWERS[name], Exact(np.sign(y[np.argmax(np.abs(y))]))
+        if power == 1:
+            return view
+        if power != -1 and np.mean(sign * y < 0) > 0.1:
+            return None
+        # Scaled first, since the square of a target may be beyond float64.
+        size = float(np.abs(y).max())
+        target, unit = (sign * y / size) ** power, None if view.unit is None else view.unit * power
+
+        def restore(model: Sum) -> Sum:
+            return view.restore(algebra.scale(algebra.power(algebra.scale(model, size**power), Exact(1 / power)), sign))
+
+        return _finite(
+            View(target, view.weights * np.abs(y / target) * (sign * y > 0 if power != -1 else 1), unit, restore)
+        )
+    low, high = _RANGES.get(name, (-1, 1))
+    if forbidden & NEEDS[name] or view.unit is None or view.unit.any() or not low <= y.min() <= y.max() <= high:
+        return None
+    inverse, slope = OUTER[name]
+    weights = view.weights * np.minimum(np.abs(slope(y)), 20 * np.median(np.abs(slope(y))))
+    return _finite(View(inverse(y), weights, view.unit, lambda model: view.restore(algebra.call(name, model))))
+
+
+def inside(line: Linearisation, lattice: Lattice, rng: np.random.Generator) -> View | None:
+    """What a random part of a formula would have to be, to first order, for the rest to be right."""
+    model = line.model
+    inner = model if rng.random() < 0.4 else any_of(list(parts.sums(model)), rng)
+    terms = [term for term in inner.terms if rng.random() < 0.6] or [any_of(list(inner.terms), rng)]
+    others = [algebra.as_sum(term) for term in inner.terms if term not in terms]
+    slope, value = line.slope(inner), sum((line.value(term) for term in terms), np.zeros(len(line.residual)))
+    kept = [factor for factor in terms[0].factors if len(terms) == 1 and rng.random() < 0.5]
+    if inner is model and not others and not kept:
+        return None
+    common, unit = np.ones(len(value)), lattice.exponents_like(terms[0])
+    for base, exponent in kept:
+        common, unit = (
+            common * line.value(base) ** exponent,
+            unit - is_exact(exponent) * exponent * lattice.exponents_like(base),
+        )
+
+    def restore(part: Sum) -> Sum:
+        return algebra.substitute(
+            model, {inner: algebra.add([*others, algebra.multiply(algebra.product(ONE, kept), part)])}
+        )
+
+    return _finite(View((value + line.residual / slope) / common, np.abs(slope * common), unit, restore))
+
+
+def _finite(view: View) -> View | None:
+    usable = np.isfinite(view.target) & np.isfinite(view.weights) & (view.weights > 0)
+    if usable.mean() < 0.5:
+        return None
+    return view._replace(target=np.where(usable, view.target, 0.0), weights=np.where(usable, view.weights, 0.0))

@@ -1,0 +1,52 @@
+"""The rows that the default search works on, and what is computed from them once."""
+
+from functools import cached_property
+
+import numpy as np
+
+from sggp.search.auto.lexicon import Lexicon, Recipe
+from sggp.search.auto.monomials import Lattice
+from sggp.search.auto.screening import Screen
+from sggp.search.modelling.probes import Probes
+from sggp.search.modelling.sample import Sample, some_rows
+from sggp.search.modelling.setting import Setting
+from sggp.search.protocol import Task
+
+_MANY_ROWS, _FEW_ROWS = 2000, 128
+
+
+class Workspace:
+    """Formulas are judged on `many` rows. An exact law shows on a `few`, best when each error is taken as relative."""
+
+    def __init__(self, task: Task, rng: np.random.Generator) -> None:
+        self.data, self.setting = task.data, Setting(task)
+        self.many = Sample.of(self.setting, task.data, some_rows(len(task.data.y), _MANY_ROWS, rng))
+        self.few_rows = some_rows(self.many.rows, _FEW_ROWS, rng)
+        self.few = self.many.take(self.few_rows).relative()
+        self._lattices: dict[tuple[tuple[int, ...], bool], Lattice] = {}
+        self._lexicons: dict[bool, Lexicon] = {}
+
+    @cached_property
+    def relative(self) -> Sample:
+        return self.many.relative()
+
+    @cached_property
+    def probes(self) -> Probes:
+        return Probes(self.many)
+
+    @cached_property
+    def screen(self) -> Screen:
+        return Screen(self.many.X)
+
+    def lattice(self, columns: tuple[int, ...], strict: bool) -> Lattice:
+        if (columns, strict) not in self._lattices:
+            if len(self._lattices) > 30:
+                self._lattices.clear()
+            self._lattices[columns, strict] = Lattice(self.setting, columns, strict)
+        return self._lattices[columns, strict]
+
+    def lexicon(self, recipe: Recipe, few: bool) -> Lexicon:
+        if few not in self._lexicons or self._lexicons[few].recipe != recipe:
+            lattice = self.lattice(recipe.columns, recipe.strict)
+            self._lexicons[few] = Lexicon(recipe, lattice, self.few if few else self.many)
+        return self._lexicons[few]

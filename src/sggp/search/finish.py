@@ -1,0 +1,115 @@
+"""Turns the trees that a search leaves into a front of finished formulas, and chooses one."""
+
+import math
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from sggp._core import algebra, evaluation
+from sggp._core.normal_form import Sum
+from sggp._core.trees import Formula, Trees, pack
+from sggp.search.modelling import polishing
+from sggp.search.modelling.probes import Probes
+from sggp.search.modelling.sample import Fit, Sample, front, some_rows
+from sggp.search.modelling.setting import Setting
+from sggp.search.modelling.spelling import spelled
+from sggp.search.modelling.tidying import tidied
+from sggp.search.protocol import Task
+
+_MOST_ROWS = 8000  # on which formulas are compared; the chosen one is then fitted to all
+
+
+@dataclass(frozen=True)
+class Candidate:
+    formula: Formula
+    complexity: int
+    mse: float
+
+
+def seconds_to_finish(rows: int) -> float:
+    """A generous guess at what `finish` takes."""
+    return 0.05 + 3e-5 * min(rows, _MOST_ROWS) + 6e-7 * rows
+
+
+def finish(formulas: list[Formula], task: Task, deadline: float) -> tuple[list[Candidate], Candidate]:
+    """The front and the choice. After `deadline`, only what cannot be left out is done."""
+    setting = Setting(task)
+    sample = Sample.of(setting, task.data, some_rows(len(task.data.y), _MOST_ROWS, np.random.default_rng(0)))
+    models = [setting.model(formula) for formula in formulas]
+    # A formula from the user's own grammar, or with protected operators, must stay as it was derived.
+    verbatim = task.grammar is not None or any(model.needs & setting.forbidden for model in models)
+    others, chosen = (None if verbatim else _simplified(models, sample, deadline)) or _as_derived(formulas, sample)
+
+    first = pack([chosen])
+    if sample.rows < len(task.data.y):
+        evaluation.fit_constants(first, task.data, task.workers, iterations=4, tolerance=1e-6)
+    trees = pack([first.formula(0), *others])
+    errors = evaluation.score(trees, task.data, task.workers).mse
+    candidates = [Candidate(trees.formula(t), int(size), float(errors[t])) for t, size in enumerate(trees.sizes)]
+    # Rows outside the sample may lie outside a formula's domain.
+    candidates = [candidate for candidate in candidates if candidate.mse < math.inf]
+    if not candidates:
+        raise ValueError("no formula of this grammar was found that is finite on every row")
+    choice = candidates[0] if errors[0] < math.inf else min(candidates, key=lambda candidate: candidate.mse)
+    return _front_through(choice, candidates, sample.floor * sample.variance), choice
+
+
+def with_scaling(trees: Trees, data: evaluation.Data) -> list[Formula]:
+    """Each tree with the slope and offset that linear scaling gives it."""
+    scores = evaluation.score(trees, data, scaled=True)
+    lines = zip(scores.slope.tolist(), scores.offset.tolist(), strict=True)
+    return [("add", ("mul", ("const", a), trees.formula(t)), ("const", b)) for t, (a, b) in enumerate(lines)]
+
+
+def _simplified(models: list[Sum], sample: Sample, deadline: float) -> tuple[list[Formula], Formula] | None:
+    setting, probes, relative = sample.setting, Probes(sample), sample.relative()
+    if not setting.unit_constants:
+        models += [algebra.add([algebra.as_sum(term) for term in model.terms if term.factors]) for model in models]
+    fits = sample.fit([algebra.constant(sample.mean), *models], iterations=6)
+    exact = [fit for fit in relative.fit(fit.model for fit in fits if fit.loss < 1e-12) if relative.exact(fit)]
+    if exact:
+        best = min(exact, key=relative.score)
+        best = min(filter(relative.exact, [best, *tidied(best, relative, 8)]), key=relative.score)
+        best = polishing.with_short_digits(best, relative)
+    else:
+        fits = _safe(fits, probes)
+        if not fits:
+            return None
+        for fit in sorted(fits, key=sample.score)[:3]:
+            if time.monotonic() < deadline:
+                fits += _safe(tidied(fit, sample, 2), probes)
+        best = min(fits, key=sample.score)
+        if time.monotonic() < deadline:
+            best = [*_safe([polishing.with_doubts_fitted(best, sample)], probes), best][0]
+    chosen, *others = (spelled(polishing.with_units_fitted(fit, sample).model, sample) for fit in [best, *front(fits)])
+    return others, chosen
+
+
+def _as_derived(formulas: list[Formula], sample: Sample) -> tuple[list[Formula], Formula]:
+    trees = pack(formulas or [("const", sample.mean)])
+    losses = evaluation.fit_constants(trees, sample.data, iterations=20, tolerance=1e-6).mse / sample.variance
+    formulas = [trees.formula(t) for t in range(len(trees))]
+    models = [sample.setting.model(formula) for formula in formulas]
+    fits = [Fit(model, max(loss, sample.floor), model.cost) for model, loss in zip(models, losses, strict=True)]
+    safe = Probes(sample).safe(models)
+    ranks = [(not (ok or sample.exact(fit)), sample.score(fit)) for ok, fit in zip(safe, fits, strict=True)]
+    return formulas, formulas[min(range(len(fits)), key=lambda t: (ranks[t], trees.sizes[t]))]
+
+
+def _safe(fits: list[Fit], probes: Probes) -> list[Fit]:
+    return [fit for fit, safe in zip(fits, probes.safe([fit.model for fit in fits]), strict=True) if safe]
+
+
+def _front_through(choice: Candidate, candidates: list[Candidate], rounding: float) -> list[Candidate]:
+    """By rising complexity and falling error. One that beats the choice at no more nodes has more constants, and goes."""
+    kept: list[Candidate] = []
+    rivals = [
+        c
+        for c in candidates
+        if c.complexity > choice.complexity or (c.complexity < choice.complexity and c.mse > choice.mse)
+    ]
+    for candidate in sorted([choice, *rivals], key=lambda candidate: (candidate.complexity, candidate.mse)):
+        if not kept or candidate is choice or (candidate.mse < kept[-1].mse * (1 - 1e-9) and kept[-1].mse > rounding):
+            kept.append(candidate)
+    return kept

@@ -1,0 +1,1 @@
+"""Formulas as statistical models: fitted, simplified, priced and spelled out."""

@@ -1,0 +1,66 @@
+"""The last word on a formula's numbers: which are exact, and how many digits the others have."""
+
+import math
+
+import numpy as np
+
+from sggp._core import algebra, description
+from sggp._core.normal_form import Term
+from sggp.search.modelling import parts
+from sggp.search.modelling.linearisation import Linearisation
+from sggp.search.modelling.parts import is_exact
+from sggp.search.modelling.sample import Fit, Sample
+
+_EVIDENCE = 3.0  # nats by which the data must favour an exact coefficient over a fitted one
+
+
+def with_units_fitted(fit: Fit, sample: Sample) -> Fit:
+    """A number that carries a unit is a measured quantity, even if it happens to be 1."""
+    numbers = parts.numbers(fit.model, sample.setting.target_unit)
+    if not sample.setting.has_units:
+        return fit
+    return fit._replace(
+        model=algebra.renumber(fit.model, [float(n.value) if n.carries_unit else n.value for n in numbers])
+    )
+
+
+def with_doubts_fitted(fit: Fit, sample: Sample) -> Fit:
+    """Fits each exact coefficient that noisy data do not single out from its neighbours."""
+    while (term := _most_doubtful(Linearisation(fit, sample))) is not None:
+        numbers = parts.numbers(fit.model, None)
+        values = [float(n.value) if n.term is term and n.base is None else n.value for n in numbers]
+        freed = sample.fit([algebra.renumber(fit.model, values)])
+        if not freed or freed[0].model.constants <= fit.model.constants:
+            break
+        fit = freed[0]
+    return fit
+
+
+def with_short_digits(fit: Fit, sample: Sample) -> Fit:
+    """3.7 for 3.7000000000000006, if the fit stays exact."""
+    values = [n.value for n in parts.numbers(fit.model, None) if not is_exact(n.value)]
+    for digits in (9, 11):
+        short = [
+            near if abs((near := float(f"{value:.7g}")) - value) < 10**-digits * abs(value) else value
+            for value in values
+        ]
+        rounded = sample.measured(fit._replace(model=algebra.renumber(fit.model, short, True)))
+        if sample.exact(rounded):
+            return rounded
+    return fit
+
+
+def _most_doubtful(line: Linearisation) -> Term | None:
+    sample = line.sample
+    noise = math.sqrt(line.fit.loss * sample.variance * sample.rows / max(sample.rows - line.model.constants, 1))
+    terms = [term for inner in parts.sums(line.model) for term in inner.terms if is_exact(term.coefficient)]
+    for term in sorted(terms, key=lambda term: -term.cost):
+        effect = line.slope(term) * line.value(term) / noise
+        own = effect - (line.span @ effect) @ line.span
+        precision = float(np.linalg.norm(own))
+        # With no effect of its own, the coefficient only fixes a scale that a fitted constant sets.
+        if precision > 1e-7 * np.linalg.norm(effect):
+            misfit = (own @ line.residual / noise / precision) ** 2 / 2
+            if math.log(precision) < description.number(term.coefficient) + misfit + _EVIDENCE:
+                return term
+    return None

@@ -1,0 +1,59 @@
+"""Finds formulas that fit their rows but have a pole or run wild between them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sggp._core import evaluation
+from sggp._core.normal_form import Call, Sum
+from sggp._core.trees import Formula, pack
+from sggp.search.modelling import parts
+from sggp.search.modelling.sample import Sample
+
+_COUNT = 1024
+_RIGID = 2  # with no more constants than this, a formula cannot have bent itself around single rows
+
+
+class Probes:
+    """Points between random pairs of rows, and points close to rows, a little beyond the outermost ones too."""
+
+    def __init__(self, sample: Sample) -> None:
+        rng, X = np.random.default_rng(0), sample.X
+        start, end = X[rng.integers(len(X), size=(2, _COUNT))]
+        ordered, inset = np.sort(X, axis=0), min(2, len(X) // 4)
+        low, high = 2 * ordered[0] - ordered[inset], 2 * ordered[-1] - ordered[-1 - inset]
+        low = np.where(ordered[0] >= 0, np.maximum(low, 0.7 * ordered[0]), low)
+        high = np.where(ordered[-1] <= 0, np.minimum(high, 0.7 * ordered[-1]), high)
+        between = start + rng.random((_COUNT, 1)) * (end - start)
+        nearby = np.clip(start + rng.normal(0, 0.12, start.shape) * (end - start), low, high)
+        # A column of two values, such as a flag, has nothing in between.
+        flags = (np.diff(ordered, axis=0) > 0).sum(axis=0) < 2
+        between[:, flags] = nearby[:, flags] = start[:, flags]
+        self.data = evaluation.Data(np.vstack([between, nearby]))
+        self.centre, self.reach = (sample.y.max() + sample.y.min()) / 2, 1.5 * np.ptp(sample.y)
+
+    def safe(self, models: Sequence[Sum]) -> list[bool]:
+        if not models:
+            return []
+        values = evaluation.predict(pack([model.formula for model in models]), self.data)
+        defined = np.isfinite(values[:, :_COUNT]).all(axis=1)
+        tame = np.abs(values - self.centre).max(axis=1) <= self.reach
+        return [
+            bool(is_defined if model.constants <= _RIGID else is_tame and not self._has_pole(model))
+            for model, is_defined, is_tame in zip(models, defined, tame, strict=True)
+        ]
+
+    def _has_pole(self, model: Sum) -> bool:
+        """Whether a divisor changes sign, however narrow the spike may be."""
+        divisors: list[Formula] = []
+        for inner in parts.sums(model):
+            for term in inner.terms:
+                for base, exponent in term.factors:
+                    if exponent < 0 and not base.positive:
+                        divisors.append(base.formula)
+                    elif isinstance(base, Call) and base.name == "tan":
+                        divisors.append(("cos", base.arguments[0].formula))
+        if not divisors:
+            return False
+        values = evaluation.predict(pack(divisors), self.data)
+        return bool(((values.min(axis=1) < 0) & (values.max(axis=1) > 0)).any())
