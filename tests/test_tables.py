@@ -49,6 +49,8 @@ SAME = {
     "title": "Creep test 4\n\n" + CLEAN,
     "padded title": "Creep test,,\n,,\n" + CLEAN,
     "metadata": "Operator,Kim,\nRate,100,\nGain,2\n\n" + CLEAN,
+    "numbers in metadata": "Name,Kim\nRange,0,100\n\n" + CLEAN,
+    "comments after values": CLEAN.replace(",", " ").replace("1400", "1400  # or 1300?"),
     "separator line": "sep=;\n" + GERMAN,
     "group names": "Inputs,,Output\n" + CLEAN,
     "comments": "# made, by, hand, in 2020\n" + CLEAN.replace("1.5,21", "# 9,9,9\n# a, b, c, d\n1.5,21"),
@@ -95,11 +97,12 @@ def test_a_long_table_reads_as_a_short_one(read, marks, ending):
         ("Title\n\n" + CLEAN.replace("0.5", "oops"), "'oops' in row 4"),
         (CLEAN.replace("0.5,-20.25", "off,off"), "'off' in row 2"),
         (CLEAN.replace("\n2.5", "\n# note\n\n2.5x"), "'2.5x' in row 6"),
+        (CLEAN.replace(HEADER, HEADER + "error,fail,\n"), "'error' in row 2"),
         (CLEAN + HEADER + BODY, r"'t \[min\]' in row 5"),
         (CLEAN.replace("21.5", "21,5"), "row 3 has 4 values, but the table has 3 columns"),
         (CLEAN.replace(",", " ").replace(" 21.5", ""), "row 3 has 2 values"),
         (CLEAN.replace("21.5", '"21,5"'), "'21,5' in row 3 .* with the decimal mark '.'"),
-        ("a,b\n1,5,2,5\n3,5,4,5\n", "header has 2 names, but the rows have 4 values"),
+        ("a,b\n1,5,2,5\n3,5,4,5\n", "header has 2 name.s., but the rows have 4 values"),
         ("a;b\n1,234;2\n5,678;3\n", "'1,234' in row 2 .* decimal mark or a thousands mark"),
         ('a,b,note\n1,2,x\n3,4,"open\n5,6,y\n7,8,z\n', "row 3 opens a quotation mark"),
         ("a,b,a\n1,2,3\n", "2 columns are named 'a'"),
@@ -141,6 +144,23 @@ def test_a_table_without_a_header_loses_no_row(read):
     table = read("1 2\n3 4\n")
     assert table.to_dict("list") == {"x0": [1, 3], "x1": [2, 4]}
     assert "no header" in table.attrs["notices"][0]
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("wind speed   air temp\n1.5   2\n2.5   3\n", ["wind speed", "air temp"]),
+        ('"a" "b c"\n"1" 1.5 2\n"2" 2.5 3\n', ["a", "b c"]),
+        (",0,1\n0,1.5,2\n1,2.5,3\n", ["0", "1"]),
+        ("land,2019,2020\nFR,1.5,2\nDE,2.5,3\n", ["land", "2019", "2020"]),
+        ("run,a,b\n#1,1.5,2\n#2,2.5,3\n", ["run", "a", "b"]),
+        ("#,a,b\n1,1.5,2\n2,2.5,3\n", ["#", "a", "b"]),
+    ],
+)
+def test_unusual_headers(read, content, names):
+    table = read(content)
+    assert list(table) == names
+    np.testing.assert_array_equal(table.iloc[:, -2:], [[1.5, 2], [2.5, 3]])
 
 
 def test_per_cent_and_pure_numbers(read):

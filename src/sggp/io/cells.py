@@ -1,11 +1,13 @@
 """Splits text files and workbooks into columns of cells."""
 
+import codecs
 import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,9 +28,10 @@ _ENCODINGS = ["utf-8", "windows-1252"]  # tried in order, unless a byte-order ma
 _SPACES = " "
 _SEPARATORS = ("\t", ";", "|", ",", _SPACES)  # of two that fit equally, the first is the likelier
 _OPENING_CHARACTERS = 1 << 20
-_LONG = 100  # rows from which a table is first tried as a regular one
+_MANY_CELLS = 300  # in the opening rows, from which a table is first tried as a regular one
 _WORD = re.compile(r'"[^"]*"|\S+(?:\s+(?:\[[^\[\]]*\]|\([^()]*\))(?!\S))?')  # "F [N]" is one word
 _PLAIN = re.compile(r"[-+]?[0-9.,]+(?:[eE][-+]?[0-9]+)?")
+_REMARK = re.compile(r"([0-9])\s+#\s.*")
 _LONE_MARKER = re.compile(r"^\s*(?:#+|%|//)\s+")
 
 
@@ -73,8 +76,11 @@ def text_cells(path: Path, encoding: str | None, decimal: str | None) -> Cells:
     text = decode(data, encoding)
     lines = list(islice(io.StringIO(text[:_OPENING_CHARACTERS], newline=None), OPENING_ROWS + 1))
     lines = lines[: -1 if len(lines) > 1 and len(text) > _OPENING_CHARACTERS else OPENING_ROWS]
-    separator = _separator(lines[-_LONG:])
-    rows, ends = zip(*_split(lines, separator), strict=True) if lines else ((), ())
+    separator = _separator(lines[-100:])
+    split = list(_split(lines, separator))
+    rows, ends = [row for row, _ in split], [end for _, end in split]
+    if lines and not rows:
+        raise ValueError(f"its first row holds a cell of over {csv.field_size_limit():,} characters")
     layout = find_layout(rows)
     if separator == _SPACES:
         return _spaced_cells(text, layout)
@@ -82,7 +88,7 @@ def text_cells(path: Path, encoding: str | None, decimal: str | None) -> Cells:
     width = Counter(map(len, body)).most_common(1)[0][0]
     data = data if text.isascii() and len(text) == len(data) else text.encode()
     source = _Source(data, separator, ends[layout.first_data - 1] if layout.first_data else 0, width)
-    if len(body) > _LONG and width == len(layout.names or body[0]):
+    if len(body) * width > _MANY_CELLS and width == len(layout.names or body[0]):
         with suppress(pa.ArrowInvalid):  # something irregular further down, which the general way explains or mends
             return _regular_cells(source, layout, [row for row in body if len(row) == width], decimal)
     return _separated_cells(source, layout)
@@ -132,6 +138,8 @@ def decode(data: bytes, encoding: str | None = None) -> str:
             return data.decode(encoding).removeprefix("\ufeff")
         except LookupError:
             raise ValueError(f"unknown encoding {encoding!r}; try one such as 'cp1251' or 'shift_jis'") from None
+    if not data.removeprefix(codecs.BOM_UTF8):
+        return ""
     text = UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup or ""
     if text.count("\0", 0, 1000) > 1:
         raise ValueError("it is not plain text; if it is UTF-16 without a byte-order mark, set encoding to 'utf-16-le'")
@@ -139,9 +147,9 @@ def decode(data: bytes, encoding: str | None = None) -> str:
 
 
 def _words(line: str) -> list[str]:
-    if not any(mark in line for mark in '"[('):
+    if not any(mark in line for mark in '"[(#'):
         return line.split()
-    return [word.strip('"') for word in _WORD.findall(line)]
+    return [word.strip('"') for word in _WORD.findall(_REMARK.sub(r"\1", line))]
 
 
 def _split(lines: Sequence[str], separator: str) -> Iterator[tuple[list[str], int]]:
@@ -179,13 +187,11 @@ def _separator(lines: Sequence[str]) -> str:
 
 def _spaced_cells(text: str, layout: Layout) -> Cells:
     lines = io.StringIO(text, newline=None)
-    rows = list(map(_words, islice(lines, layout.first_data, None)))
+    above = list(islice(lines, layout.first_data))
+    rows = list(map(_words, lines))
     width = Counter(len(row) for row in rows[:OPENING_ROWS] if row and not is_comment(row)).most_common(1)[0][0]
     if layout.names and len(layout.names) != width:
-        raise ValueError(
-            f"the header has {len(layout.names)} names, but the rows have {width} values; "
-            "where spaces separate the columns, put names with spaces in quotes"
-        )
+        layout = replace(layout, names=_spaced_names(above[-1], layout.names, width))
     for at, row in enumerate(rows):
         if len(row) != width:
             if any(map(is_number, row)) and not is_comment(row):
@@ -193,6 +199,19 @@ def _spaced_cells(text: str, layout: Layout) -> Cells:
             rows[at] = [" ".join(row), *[""] * (width - 1)]
     columns = [pa.array([row[j] for row in rows], pa.string()) for j in range(width)]
     return Cells(layout, columns, _numbered(layout, len(rows)))
+
+
+def _spaced_names(line: str, words: list[str], width: int) -> list[str]:
+    """The names in a header that has more or fewer words than the table has columns."""
+    if line.startswith('"') and len(words) == width - 1:
+        return ["", *words]  # R gives its row names no heading
+    aligned = re.split(r"\s{2,}|\t", _LONE_MARKER.sub("", line).strip())
+    if len(aligned) != width or _words(" ".join(aligned)) != words:
+        raise ValueError(
+            f"the header has {len(words)} names, but the rows have {width} values; "
+            "where spaces separate the columns, put names with spaces in quotes"
+        )
+    return aligned
 
 
 def _regular_cells(source: _Source, layout: Layout, opening: Sequence[Row], decimal: str | None) -> Cells:

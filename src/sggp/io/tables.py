@@ -82,7 +82,7 @@ def _read_cells(cells: Cells, decimal: str | None, ignore: Sequence[str]) -> pd.
             if _is_blank(columns[j]).all():
                 continue
             if j >= len(header):
-                raise ValueError(f"the header has {len(header)} names, but the rows have {len(columns)} values")
+                raise ValueError(f"the header has {len(header)} name(s), but the rows have {len(columns)} values")
             if j == 0 and pc.all(matches(columns[j].cast(pa.string()), "[0-9]+")).as_py():
                 notices.append("left out the first column, which has no name and numbers the rows")
                 continue
@@ -104,7 +104,7 @@ def _data_rows(
         unusual = np.flatnonzero(np.asarray(pc.or_(pc.less(first, "0"), pc.greater(first, ":"))))  # start with no digit
         first = first.take(unusual)
         empty = unusual[_is_blank(first)]
-        comments = np.setdiff1d(unusual[np.asarray(matches(first, rf"(?s:\s*{COMMENT})"))], empty)
+        comments = np.setdiff1d(unusual[np.asarray(matches(first, rf"\s*{COMMENT}"))], empty)
     else:
         empty = np.flatnonzero(_is_blank(first))
     for column in columns[1:]:
