@@ -17,7 +17,7 @@ import pandas as pd
 
 from sggp import Expression, read_table
 
-FORMULA = "2.5*x0*x1/(x2 + 1.5) + exp(-0.3*x3)*sin(x4) - sqrt(x0 + x2)/x1"  # 25 nodes
+FORMULA = "2.5*x0*x1/(x2 + 1.5) + exp(-0.3*x3)*sin(x4) - sqrt(x0 + x2)/x1**2"  # 25 nodes
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:

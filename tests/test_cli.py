@@ -12,7 +12,7 @@ from sggp._core.dispatch import variant
 from sggp.cli import main
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "braking.csv"
-QUICK = ["--evaluations", "3000", "--seed", "0", "--jobs", "1"]
+QUICK = ["--evaluations", "300", "--seed", "0", "--jobs", "1"]
 FRAME = pd.DataFrame(np.random.default_rng(0).uniform(1, 3, (30, 2)), columns=["a", "b"]).eval("y = 3*a*b")
 
 

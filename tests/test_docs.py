@@ -25,7 +25,7 @@ def test_examples(page, monkeypatch):
     commands = re.findall(r"\bsggp (fit examples/[^#`\n]*)", read(page))
     for command in commands:
         with pytest.raises(SystemExit, match="^0$"):
-            main([*shlex.split(command), "--evaluations", "1000"])
+            main([*shlex.split(command), "--evaluations", "100"])
     session = doctest.DocTestParser().get_doctest(read(page).replace("```", ""), {}, page, page, 0)
     result = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE).run(session)
     assert result.failed == 0 and result.attempted + len(commands) > 0

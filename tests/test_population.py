@@ -43,6 +43,14 @@ def test_frames_are_matched_by_name():
         np.testing.assert_allclose(expression.predict(table), X[:, 0] - 2 * X[:, 2])
 
 
+def test_a_long_table_is_predicted_and_checked_to_its_end():
+    table = np.arange(40_002.0).reshape(-1, 2)
+    np.testing.assert_array_equal(Expression("x1 + 1").predict(table), table[:, 1] + 1)
+    table[20_000, 1] = np.inf
+    with pytest.raises(ValueError, match="'x1' has an infinite value in row 20000"):
+        Expression("x1 + 1").predict(table)
+
+
 def test_rows_outside_the_domain_get_one_warning():
     with pytest.warns(RuntimeWarning, match="2 of 3 rows, the first being row 1") as caught:
         Expression("log(x0)").predict([[1.0], [-1.0], [0.0]])
@@ -73,6 +81,8 @@ def test_a_bad_table_is_refused_with_its_cause(table, message):
 def test_other_mistakes_are_named():
     with pytest.raises(ValueError, match="formula 1: .*unknown name 'z'"):
         Population(["x0", "z"])
+    with pytest.raises(ValueError, match="'a' more than once"):
+        Population(["a"], ["a", "a"])
     with pytest.raises(ValueError, match="uses x5"):
         Population(["x5"]).predict(X)
     with pytest.raises(ValueError, match="each of the 50 rows"):

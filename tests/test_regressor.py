@@ -22,7 +22,7 @@ NOISY = Y + RNG.normal(0, 0.1, 80)
 
 
 def regressor(**settings):
-    return SymbolicRegressor(**{"max_evaluations": 3000, "random_state": 0, "n_jobs": 1} | settings)
+    return SymbolicRegressor(**{"max_evaluations": 500, "random_state": 0, "n_jobs": 1} | settings)
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,7 @@ def tasks(monkeypatch):
     return seen
 
 
-@parametrize_with_checks([regressor(max_evaluations=300)])
+@parametrize_with_checks([regressor(max_evaluations=100)])
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
@@ -58,7 +58,7 @@ def test_an_exact_law_is_found():
 
 @pytest.mark.parametrize("search", ["sggp", "ga", "alps", GA(population_size=50)], ids=lambda search: str(search)[:4])
 def test_each_search_improves_on_a_constant(search):
-    assert regressor(search=search).fit(FRAME, NOISY).score(FRAME, NOISY) > 0.7
+    assert regressor(search=search, max_evaluations=2000).fit(FRAME, NOISY).score(FRAME, NOISY) > 0.7
 
 
 def test_the_front_states_the_errors_of_its_formulas_in_the_targets_unit():

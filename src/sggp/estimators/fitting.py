@@ -3,15 +3,14 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from sggp._core.evaluation import Data
 from sggp._core.workers import Workers
+from sggp.estimators.blas import one_blas_thread
 from sggp.language.expression import Expression
 from sggp.language.grammar import Grammar
 from sggp.language.observations import Observations
@@ -27,7 +26,6 @@ from sggp.search.sggp import SGGP
 SEARCHES: dict[str, Callable[[], Search]] = {"auto": Auto, "sggp": SGGP, "ga": GA, "alps": ALPS}
 
 _SHORT_TABLE = 100  # rows
-_thread_pools = cache(ThreadpoolController)  # finding the loaded libraries takes longer than a small fit
 
 
 class Entry(NamedTuple):
@@ -75,7 +73,7 @@ def find_formula(
         dimensions=None if observations.system is None else observations.system.dimensions,
         workers=Workers(thread_count(n_jobs), math.inf if time_limit is None else started + time_limit),
     )
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         found = discover(_search(search), task, random_generator(random_state), max_evaluations, on_progress)
 
     def entry(candidate: Candidate) -> Entry:

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sggp._core.trees import Formula
+from sggp.estimators.blas import one_blas_thread
 from sggp.estimators.least_squares import Problem, solve
 from sggp.language.expression import Expression
 from sggp.language.names import column_leaves
@@ -74,7 +75,8 @@ def fit_formula(
     if problem.cost(initial) == math.inf:
         raise ValueError(f"the formula's error overflows at the start {starts}; start nearer to the answer")
 
-    solution = solve(problem, initial)
+    with one_blas_thread():
+        solution = solve(problem, initial)
     if not solution.converged:
         warnings.warn("the fit did not converge; try other starting values", RuntimeWarning, stacklevel=2)
     elif loose := [name for name, error in zip(names, solution.std_errors, strict=True) if error == math.inf]:

@@ -1,12 +1,14 @@
 """Turns users' arrays and frames into finite numbers, or says which column and row is at fault."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+_BLOCK = 8192  # rows
 
 
 def default_names(count: int) -> tuple[str, ...]:
@@ -47,15 +49,42 @@ def take_columns(
 
     A frame's columns are found by name, unless only default names are known and the frame has none of them.
     """
-    labels = column_labels(X)
-    asked = [f"x{j}" if names is None else names[j] for j in wanted]
-    if labels is not None and list(labels) == asked and _is_float_frame(X):
-        X, labels, names, wanted = X.to_numpy(), None, asked, range(len(asked))  # a view, if pandas holds one block
-    if labels is None:
-        X = _as_matrix(X)
+    if column_labels(X) is None or _is_float_frame(X, names):
+        X = _as_matrix(X)  # of a frame, a view if pandas holds one block
         _check_width(X.shape[1], names, wanted, reader)
         if X.dtype.kind == "f" and len(wanted) == X.shape[1] and np.isfinite(X).all():
             return X if keep_float32 and X.dtype == np.float32 else X.astype(float, copy=False)
+    rows, sources = _sources(X, names, wanted, reader)
+    dtypes = [getattr(source, "dtype", None) for source in sources.values() or [X]]
+    single = keep_float32 and all(dtype == np.float32 for dtype in dtypes)
+    table = np.empty((rows, len(sources)), np.float32 if single else float, order="F")
+    for j, (name, source) in enumerate(sources.items()):
+        table[:, j] = as_vector(source, name, rows)
+    return table
+
+
+def row_blocks(X: Any, names: Sequence[str] | None, wanted: Sequence[int]) -> Iterator[NDArray[np.float64]]:
+    """What `take_columns` gives, in blocks that stay in the cache. Each block overwrites the last."""
+    rows, sources = _sources(X, names, wanted, "the formula")
+    vectors = {name: _as_floats(source, name, rows) for name, source in sources.items()}
+    buffer = np.empty((min(rows, _BLOCK), len(vectors)), order="F")
+    for first in range(0, rows, _BLOCK):
+        block = buffer[: rows - first]
+        for j, vector in enumerate(vectors.values()):
+            block[:, j] = vector[first : first + _BLOCK]
+        if not np.isfinite(block).all():
+            for name, vector in vectors.items():
+                _check_finite(vector, name)
+        yield block
+
+
+def _sources(X: Any, names: Sequence[str] | None, wanted: Sequence[int], reader: str) -> tuple[int, dict[str, Any]]:
+    """The number of rows, and the unchecked columns by what a message calls them."""
+    labels = column_labels(X)
+    asked = [f"x{j}" if names is None else names[j] for j in wanted]
+    if labels is None:
+        X = _as_matrix(X)
+        _check_width(X.shape[1], names, wanted, reader)
         rows, sources = len(X), [X[:, j] for j in wanted]
     else:
         keys = list(labels.values())
@@ -67,19 +96,20 @@ def take_columns(
             raise ValueError(f"X lacks the column {missing[0]!r}, which {reader} needs; it has {list(labels)[:30]}")
         else:
             sources = [X[labels[name]] for name in asked]
-        rows = np.size(sources[0] if sources else X[keys[0]] if keys else ())
+        rows = len(np.atleast_1d(sources[0] if sources else X[keys[0]] if keys else ()))
     if rows == 0:
         raise ValueError("X has no rows")
-    dtypes = [getattr(source, "dtype", None) for source in sources or [X]]
-    single = keep_float32 and all(dtype == np.float32 for dtype in dtypes)
-    table = np.empty((rows, len(sources)), np.float32 if single else float, order="F")
-    for j, (name, source) in enumerate(zip(asked, sources, strict=True)):
-        table[:, j] = as_vector(source, f"column {name!r}", rows)
-    return table
+    return rows, {f"column {name!r}": source for name, source in zip(asked, sources, strict=True)}
 
 
 def as_vector(values: Any, name: str, rows: int) -> NDArray[Any]:
     """One finite float for each row. `name` is for messages."""
+    array = _as_floats(values, name, rows)
+    _check_finite(array, name)
+    return array
+
+
+def _as_floats(values: Any, name: str, rows: int) -> NDArray[Any]:
     if values is None:
         raise ValueError(f"this requires {name} to be passed, but the target {name} is None")
     array = _unmasked(values)
@@ -96,12 +126,15 @@ def as_vector(values: Any, name: str, rows: int) -> NDArray[Any]:
             array = array.astype(float, copy=False)
         except (ValueError, TypeError, OverflowError):
             array = np.array([_number(value, name, row) for row, value in enumerate(array.tolist())])
+    return array
+
+
+def _check_finite(array: NDArray[Any], name: str) -> None:
     if not np.isfinite(array).all():
         faults = np.flatnonzero(~np.isfinite(array))
         fault = "a missing value (NaN)" if np.isnan(array[faults[0]]) else "an infinite value"
         others = f", and {len(faults) - 1:,} more that are not finite" if len(faults) > 1 else ""
         raise ValueError(f"{name} has {fault} in row {faults[0]} (counting from 0){others}")
-    return array
 
 
 def as_weights(values: Any, rows: int) -> NDArray[np.float64] | None:
@@ -115,8 +148,10 @@ def as_weights(values: Any, rows: int) -> NDArray[np.float64] | None:
     return weights
 
 
-def _is_float_frame(X: Any) -> bool:
-    return hasattr(X, "to_numpy") and all(dtype == np.float64 for dtype in getattr(X, "dtypes", [None]))
+def _is_float_frame(X: Any, names: Sequence[str] | None) -> bool:
+    """Whether X is a frame of just these columns in this order, all float64."""
+    is_same = names is not None and tuple(getattr(X, "columns", ())) == tuple(names)
+    return is_same and all(dtype == np.float64 for dtype in getattr(X, "dtypes", [None]))
 
 
 def _unmasked(values: Any) -> NDArray[Any]:

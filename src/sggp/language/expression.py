@@ -14,16 +14,15 @@ from numpy.typing import NDArray
 
 from sggp._core import evaluation
 from sggp._core.trees import Formula, Op, Trees, pack
-from sggp.io.arrays import take_columns
+from sggp.io.arrays import row_blocks
 from sggp.language import exports
-from sggp.language.names import column_leaf, identifiers
+from sggp.language.names import column_leaf, column_names, identifiers
 from sggp.language.operators import OPERATORS, suggestion
 from sggp.language.parsing import MAX_DEPTH, parse
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_BLOCK = 8192  # rows laid out for the kernels at once, which then stay in the cache
 _CELL = re.compile(r"[\w$.!]+")  # a reference such as Sheet1!$B2, or a defined name
 
 
@@ -53,7 +52,7 @@ class Expression:
         constant_units: Sequence[str] | None = None,
         complexity: int | None = None,
     ) -> None:
-        self.columns = None if columns is None else tuple(columns)
+        self.columns = column_names(columns)
         self.names = self.columns if names is None else tuple(names)
         self.formula = formula if isinstance(formula, tuple) else parse(formula, column_leaf(self.columns, self.names))
         _check_depth(self.formula)
@@ -81,11 +80,8 @@ class Expression:
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """The value for each row. A frame's columns are matched by name. Warns of rows outside the domain."""
-        table = take_columns(X, self.columns, self._used)
-        tree, values = renumbered(pack([self.formula]), self._used), np.empty(len(table))
-        for first in range(0, len(table), _BLOCK):
-            block = slice(first, first + _BLOCK)
-            values[block] = evaluation.predict(tree, evaluation.Data(table[block]))[0]
+        tree, blocks = renumbered(pack([self.formula]), self._used), row_blocks(X, self.columns, self._used)
+        values = np.concatenate([evaluation.predict(tree, evaluation.Data(block))[0] for block in blocks])
         if not np.isfinite(values).all():
             rows = np.flatnonzero(~np.isfinite(values))
             warnings.warn(

@@ -3,6 +3,7 @@
 import keyword
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 
 from sggp._core.trees import Formula
@@ -11,6 +12,18 @@ from sggp.language.parsing import Leaf, known_names
 
 _RESERVED = {*keyword.kwlist, *OPERATORS, "pi", "__debug__"}
 _POSITION = re.compile(r"x(0|[1-9][0-9]{0,5})")
+
+
+def column_names(columns: Sequence[str] | None) -> tuple[str, ...] | None:
+    """A user's list of columns, checked."""
+    if columns is None:
+        return None
+    names = tuple(columns)
+    if isinstance(columns, str) or not all(isinstance(name, str) for name in names):
+        raise TypeError(f"columns must be a list of names, not {str(columns)[:60]!r}")
+    if len(set(names)) < len(names):
+        raise ValueError(f"columns names {Counter(names).most_common(1)[0][0]!r} more than once")
+    return names
 
 
 def identifiers(names: Sequence[str]) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from sggp._core.trees import Op, pack
 from sggp._core.workers import Workers
 from sggp.io.arrays import as_vector, as_weights, take_columns
 from sggp.language.expression import Expression, renumbered
-from sggp.language.names import column_leaf
+from sggp.language.names import column_leaf, column_names
 from sggp.language.options import thread_count
 from sggp.language.parsing import parse
 
@@ -35,7 +35,7 @@ class Population:
     ) -> None:
         if isinstance(formulas, str):
             raise TypeError("formulas must be a list; put a single formula in brackets")
-        self.columns = None if columns is None else tuple(columns)
+        self.columns = column_names(columns)
         leaf = column_leaf(self.columns)
         parsed = []
         for index, text in enumerate(formulas):
