@@ -7,7 +7,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
 from sggp._core.grammar cimport HOLE, Piece, Tables
-from sggp._core.trees cimport NO_RULE, Node, Op, Trees, arity
+from sggp._core.trees cimport Node, Op, Trees, arity
 
 from sggp._core.trees import NODE
 

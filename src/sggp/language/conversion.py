@@ -5,19 +5,25 @@ from collections.abc import Iterator, Sequence
 
 from sggp._core.trees import Formula
 from sggp.language.inference import constant_units, exponent_value
-from sggp.language.measures import Measure, Powers, dimension, product, scale, spell, tidy
+from sggp.language.measures import Measure, Powers, ScaleError, coherent, dimension, product, scale, spell, tidy
 from sggp.language.operators import OPERATORS, UnitRule
 from sggp.language.rules import leaves, replace_leaves
 
 # On the way, a fitted constant is ("const", value, its unit's text), and the zero of a temperature scale is
 # ("exact", value, that scale's text).
+_Quantity = tuple[Formula, Powers]  # a formula, and the unit that its value is in
 
 
 def as_given(formula: Formula, columns: Sequence[Measure], target: Measure | None) -> tuple[Formula, list[str]]:
     """The rewritten formula, and the unit of each of its fitted constants."""
-    units, _ = constant_units(formula, [column.powers for column in columns], target and target.powers)
-    formula, unit = _express(formula, columns, iter(units))
-    formula = _converted(formula, unit, target.powers if target else {})
+    given = [(_plus(("var", j), ("exact", c.offset, c.text)), c.powers) for j, c in enumerate(columns)]
+    try:
+        formula = _rewritten(formula, given, target.powers if target else None)
+    except ScaleError:
+        # A high power of a unit such as nm: convert each column first instead.
+        in_si = [(_times(scale(unit), column), coherent(dimension(unit))) for column, unit in given]
+        formula = _rewritten(formula, in_si, coherent(target.dimension) if target else None)
+        formula = _times(1 / target.scale, formula) if target else formula
     if target and target.offset:
         formula = ("sub", formula, ("exact", target.offset, target.text))
     formula = _fold_offsets(formula)
@@ -39,12 +45,16 @@ def unit_text(unit: Powers) -> str:
     return "1" if not any(dimension(unit)) and scale(unit) == 1 else spell(unit)
 
 
-def _express(formula: Formula, columns: Sequence[Measure], constants: Iterator[Powers]) -> tuple[Formula, Powers]:
+def _rewritten(formula: Formula, columns: Sequence[_Quantity], target: Powers | None) -> Formula:
+    units, _ = constant_units(formula, [unit for _, unit in columns], target)
+    return _converted(*_express(formula, columns, iter(units)), target or {})
+
+
+def _express(formula: Formula, columns: Sequence[_Quantity], constants: Iterator[Powers]) -> _Quantity:
     """The same quantity as a formula on the given columns, and the unit that its value is then in."""
     kind = formula[0]
     if kind == "var":
-        column = columns[formula[1]]
-        return _plus(formula, ("exact", column.offset, column.text)), column.powers
+        return columns[formula[1]]
     if kind == "exact":
         return formula, {}
     if kind == "const":
@@ -84,7 +94,7 @@ def _times(factor: float, formula: Formula) -> Formula:
         return _times(factor * formula[1][1], formula[2])
     if kind in ("mul", "div", "neg") and _leads_with_exact(formula):
         return (kind, _times(factor, formula[1]), *formula[2:])
-    if factor > 0 and (divisor := tidy(1 / factor)).is_integer():
+    if 1e-15 < factor < 1 and (divisor := tidy(1 / factor)).is_integer():
         return ("div", formula, ("exact", divisor))
     return ("mul", ("exact", factor), formula)
 
@@ -146,7 +156,7 @@ def _fold_offsets(formula: Formula) -> Formula:
         total = 0.0
     zeros = [(sign * term[1], term[2]) for sign, term in terms if _is_offset(term)]
     if intercept is not None:
-        number = ("const", total, zeros[0][1] if sum(zero for zero, _ in zeros) else terms[intercept][1][2])
+        number: Formula = ("const", total, zeros[0][1] if sum(zero for zero, _ in zeros) else terms[intercept][1][2])
     else:
         number = ("exact", float(f"{total:.14g}"), zeros[0][1]) if zeros else ("exact", 0.0)
     if not kept:

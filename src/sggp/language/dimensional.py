@@ -10,7 +10,7 @@ from functools import reduce
 
 from sggp._core.description import UNIT_CONSTANT
 from sggp.language.dimensions import Dimensions, Unit
-from sggp.language.measures import spell_dimension
+from sggp.language.measures import coherent, spell
 from sggp.language.monomials import Codes, Monomials, fewest_factors, powers_for
 from sggp.language.operators import OPERATORS, UnitRule
 from sggp.language.rules import CONSTANT, Rulebook, Template
@@ -74,7 +74,7 @@ class _Writer:
         chosen = self.cheapest_units() if allowed is None else map(self.codes.encode, allowed)
         units = list(dict.fromkeys([self.target or 0, 0, *chosen]))
         self.common = units if allowed is not None else units[:UNITS]  # a product takes at least one of these
-        names = [spell_dimension(self.codes.decode(unit)) for unit in units]
+        names = [spell(coherent(self.codes.decode(unit))) for unit in units]
         names = ["any", *names] if self.target is None else [*names, *["any"] * self.priced]
         self.book = Rulebook([*names, *["free"] * self.priced])
         self.hole = {unit: ("hole", k) for k, unit in enumerate(units, self.target is None)}
@@ -117,15 +117,28 @@ class _Writer:
             self.offer_products(unit, symbol, name, weight)
         else:
             # A function that only pure numbers could derive would almost never be drawn, so it comes as a factor.
-            as_factor = self.multiplies and (unit != 0 or self.published)
-            if as_factor:
-                exponent = CONSTANT if self.words.fitted and name == "pow" else pure
-                book.offer(symbol, weight, [("mul", here, (name, pure, exponent)[: 1 + row.arity])])
+            calls = self.calls(name)
+            if self.multiplies and (unit or self.published):
+                book.offer(symbol, weight, [("mul", here, call) for call in calls])
             elif unit == 0:
-                self.words.offer_operator(book, symbol, weight, name, pure)
+                book.offer(symbol, weight, calls)
+                if name == "pow" and self.words.fitted:
+                    book.offer(symbol, weight * _RARE, [(name, pure, pure)])
             if name == "pow" and unit and not self.published:
                 powers = [(name, base, ("exact", float(p))) for p in _EXPONENTS for base in self.roots(unit, p)]
                 book.offer(symbol, weight * _RARE, powers)
+
+    def calls(self, name: str) -> list[Template]:
+        """A function of a pure number: bare, and with the constants that would take several lucky draws to reach."""
+        pure = self.hole[0]
+        if self.published or not (self.words.fitted and self.multiplies):
+            return [(name, *[pure] * OPERATORS[name].arity)]
+        exponent = [CONSTANT] * (name == "pow")
+        inner: Template = ("mul", CONSTANT, pure)
+        if exponent and "add" in self.operators:
+            inner = ("add", ("exact", 1.0), inner)
+        calls: list[Template] = [(name, pure, *exponent), (name, inner, *exponent)]
+        return [*calls, ("add", CONSTANT, calls[1])] if "add" in self.operators else calls
 
     def roots(self, unit: int, exponent: Fraction) -> list[Template]:
         """The symbol, if there is one, that gives `unit` when raised to `exponent`."""

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import copy
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -128,6 +130,12 @@ class Grammar:
         texts = zip(self.rules, self._alternatives(), strict=True)
         return tuple(f"<{self.symbols[rule.symbol]}> ::= {text}" for rule, text in texts)
 
+    def __copy__(self) -> Grammar:
+        # The generic way takes ten times as long, and a search comes here in every generation.
+        grammar = object.__new__(type(self))
+        grammar.__dict__.update(self.__dict__)
+        return grammar
+
     def __repr__(self) -> str:
         levels = f", {self.tables.levels} levels of weights" * (self.tables.levels > 1)
         return f"<Grammar of {len(self.symbols):,} symbols and {len(self.rules):,} rules{levels}>"
@@ -178,7 +186,8 @@ class Grammar:
         names = _names(names)
         known = {f"x{j}": j for j in range(len(names))}
         if self._named:
-            known |= {name: leaf[1] for name, leaf in column_leaves(names).items()}
+            by_name = {name: leaf[1] for name, leaf in column_leaves(names).items()}
+            known = by_name if any(re.fullmatch(r"x[0-9]+", name) for name in names) else known | by_name
 
         def bound(leaf: Template) -> Template:
             if leaf[0] not in ("var", "weighted"):
@@ -223,8 +232,7 @@ class Grammar:
         A tree computes what its formula does. Where the grammar needs it, an exact number becomes a fitted constant,
         a part gains a fitted factor of 1, or an operator is spelled with others.
         """
-        leaf = column_leaf(self.variables) if any(isinstance(formula, str) for formula in formulas) else None
-        parsed = [parse(formula, leaf) if leaf and isinstance(formula, str) else formula for formula in formulas]
+        parsed = [text if isinstance(text, tuple) else parse(text, column_leaf(self.variables)) for text in formulas]
         costs = -np.log(self.probabilities.mean(axis=0))
         trees, kept = derivation.derive(self.tables, costs, pack(parsed))
         if len(kept) < len(parsed):
@@ -238,7 +246,7 @@ class Grammar:
     def reinforced(self, trees: Trees, rate: float = 0.1, *, exploration: float = 0.2) -> Grammar:
         """Move each symbol's probabilities by `rate` towards the frequencies of its rules in `trees`.
 
-        The first weights keep the share `exploration` of that aim, so no rule dies out. Unused symbols stay as they are.
+        The first weights keep the share `exploration` of that aim, so no rule dies out. Unused symbols do not move.
         """
         if not (0 <= rate <= 1 and 0 <= exploration <= 1):
             raise ValueError(f"rate and exploration must be from 0 to 1, not {rate!r} and {exploration!r}")
@@ -267,7 +275,7 @@ class Grammar:
 
             order = order[reached[[rule.symbol for rule in kept]]]
             kept = [Rule(numbers[rules[r].symbol], replace_leaves(rules[r].template, renumbered)) for r in order]
-            self._compile([symbols[k] for k in np.flatnonzero(reached)], kept, weights[:, order], prior[order])
+            self._compile(list(compress(symbols, reached)), kept, weights[:, order], prior[order])
             return
         self.symbols, self.rules = tuple(symbols), tuple(kept)
         self.tables = Tables(structure, np.ascontiguousarray(weights[:, order]), self.constant_range)

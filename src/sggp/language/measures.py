@@ -18,6 +18,7 @@ from sggp.language.parsing import parse
 
 MAX_CHARACTERS = 100
 MAX_EXPONENT = 24  # also the largest denominator of one
+MAX_SCALE = 1e100
 BASES = ("kg", "m", "s", "A", "K", "mol", "cd")
 
 _DIMENSIONS = ("[mass]", "[length]", "[time]", "[current]", "[temperature]", "[substance]", "[luminosity]")
@@ -28,6 +29,10 @@ _DEGREE_SIGNS = {"degreeC": "degC", "degreeF": "degF"}  # what pint makes of °C
 
 Key = TypeVar("Key")
 Powers: TypeAlias = dict[str, Fraction]  # by the names that the user wrote: {"km": 1, "h": -1}
+
+
+class ScaleError(ValueError):
+    """A unit is so large or small that values in it might not fit a float."""
 
 
 @dataclass(frozen=True)
@@ -70,8 +75,8 @@ def scale(powers: Powers) -> float:
         size = math.prod(_named(name)[0] ** float(power) for name, power in powers.items())
     except OverflowError:
         size = math.inf
-    if not 1e-300 < size < 1e300:
-        raise ValueError(f"the size of {spell(powers)} is beyond the range of a float")
+    if not 1 / MAX_SCALE < size < MAX_SCALE:
+        raise ScaleError(f"{spell(powers)} is more than {MAX_SCALE:g} times larger or smaller than the SI unit")
     return tidy(size)
 
 
@@ -102,8 +107,9 @@ def spell(powers: Powers) -> str:
     return ("*".join(above) or "1") + divisor
 
 
-def spell_dimension(unit: Unit) -> str:
-    return spell(dict(zip(BASES, unit, strict=False)))
+def coherent(unit: Unit) -> Powers:
+    """The SI unit of a dimension."""
+    return {base: power for base, power in zip(BASES, unit, strict=False) if power}
 
 
 @cache
@@ -127,7 +133,7 @@ def _read(text: str) -> Measure:
     if not _QUOTES.isdisjoint(plain):
         raise ValueError("a unit has no quotes; write 'inch', 'ft', 'arcmin' or 'arcsec'")
     powers = _powers(parse(string_preprocessor(plain), lambda name: ("name", name)))
-    scale(powers)  # refuses an unknown name, and a size that no float holds
+    scale(powers)  # refuses an unknown name, and an extreme size
     if list(powers.values()) == [1] and (offset := _named(name := next(iter(powers)))[2]):
         absolute = _ABSOLUTE_SCALES.get(_registry().get_name(name), name)
         return Measure(text, {absolute: Fraction(1)}, offset)
@@ -137,7 +143,7 @@ def _read(text: str) -> Measure:
 def _powers(formula: Formula) -> Powers:
     kind, first, *rest = formula
     if kind == "name":
-        return {} if first == "dimensionless" else {_DEGREE_SIGNS.get(first, first): Fraction(1)}
+        return {} if first == "dimensionless" else {_DEGREE_SIGNS.get(first) or first: Fraction(1)}
     if kind in ("const", "exact") and first > 0:
         return {} if first == 1 else {f"{first:.15g}": Fraction(1)}
     if kind == "pow":
@@ -146,7 +152,7 @@ def _powers(formula: Formula) -> Powers:
         powers = product(zip(map(_powers, formula[1:]), OPERATORS[kind].exponents, strict=True))
     else:
         raise ValueError("a unit is made of names, '*', '/' and powers, as in 'kg*m/s**2'")
-    if any(max(abs(power), power.denominator) > MAX_EXPONENT for power in powers.values()):
+    if any(abs(power) > MAX_EXPONENT or power.denominator > MAX_EXPONENT for power in powers.values()):
         raise ValueError(f"a unit's exponents, and their denominators, may not pass {MAX_EXPONENT}")
     return powers
 

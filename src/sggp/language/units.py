@@ -43,7 +43,9 @@ class UnitSystem:
         self.target = None if target_unit is None else read_measure(target_unit, "the target")
         self.target_scale = self.target.scale if self.target else 1.0
         self.dimensions = Dimensions(
-            tuple(column.dimension for column in self.columns), self.target and self.target.dimension, unit_constants
+            tuple(column.dimension for column in self.columns),
+            self.target.dimension if self.target else None,
+            unit_constants,
         )
         if not unit_constants and self.target and powers_for(self.target.dimension, self.dimensions.columns) is None:
             stated = ", ".join(list(dict.fromkeys(column.text for column in self.columns))[:20])
@@ -73,7 +75,7 @@ class UnitSystem:
         `labels` has a name for each; those of one name share a unit. Raises ValueError if no units would do.
         """
         columns = [column.powers for column in self.columns]
-        units, clashes = inference.constant_units(formula, columns, self.target and self.target.powers, labels)
+        units, clashes = inference.constant_units(formula, columns, self.target.powers if self.target else None, labels)
         if clashes:
             raise ValueError(f"the formula's units do not agree: {clashes[0]}")
         return [conversion.unit_text(unit) for unit in units]

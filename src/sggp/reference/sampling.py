@@ -45,7 +45,7 @@ class Sampler:
         self, weights: NDArray[np.float64], count: int, rng: random.Random, *, max_depth: int, max_size: int
     ) -> list[tuple[Formula, Uses]]:
         """Formulas with their derivations. Holes are filled from the left, and each leaves room for the later ones."""
-        rows = weights.tolist()
+        rows, spare = weights.tolist(), 0.0
 
         def fill(template: Formula, level: int) -> Formula:
             nonlocal spare

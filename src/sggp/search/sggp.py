@@ -16,7 +16,7 @@ from sggp.search.grammars import task_grammar
 from sggp.search.protocol import State, Task
 from sggp.search.settings import check_choice, check_count, check_flag, check_number, label
 
-_PUBLISHED = {
+_PUBLISHED: dict[str, Any] = {
     "population_size": 500,
     "max_generations": 3999,  # after the first, which makes 2,000,000 evaluations
     "best_count": 2,
@@ -36,8 +36,7 @@ _PUBLISHED = {
 _PUBLISHED_OPERATORS = ("add", "mul", "pdiv", "exp")
 _PUBLISHED_CONSTANTS = (1.0, -1.0)
 
-_LEAF_SHARE = 0.45
-_EXPLORATION = 0.3
+_LEAF_SHARE = 0.5
 _NODE_PRICE = 0.02  # each node counts as this much of the logarithm of the error
 _PROGRESS = 0.1  # the fall in that cost which counts as progress
 _FIT_TOLERANCE = 1e-2
@@ -99,7 +98,7 @@ class SGGP:
     learning: Literal["frequency", "multiplicative"] = "frequency"
     max_size: int = 30
     patience: int | None = 15
-    iterations: int = 4
+    iterations: int = 10
     scaled: bool = True
     published_grammar: bool = False
     stop_when_exact: bool = True
@@ -128,7 +127,7 @@ class SGGP:
     @classmethod
     def published(cls, vectorial: bool = True, **overrides: Any) -> Self:
         """The paper's Table 3, its grammar and its budget of 2,000,000 evaluations."""
-        return cls(**_PUBLISHED | {"vectorial": vectorial} | overrides)
+        return cls(vectorial=vectorial, **_PUBLISHED | overrides)
 
     def start(self, task: Task, rng: np.random.Generator) -> SGGPState:
         grammar = self._grammar(task)
@@ -180,7 +179,7 @@ class SGGP:
             done=bool(exact) or state.generation + 1 == self.max_generations,
             first=state.first,
             current=current,
-            elite=trees.take(elite) if len(elite) else state.elite.take(slice(0)),
+            elite=trees.take(elite) if self.learning == "frequency" else state.elite,
             elite_errors=errors[elite],
             stalled=0 if progressed else state.stalled + 1,
             mark=cost if progressed else state.mark,
@@ -228,7 +227,7 @@ class SGGP:
         best, worst = ranking[: self.best_count], ranking[len(ranking) - self.worst_count :]
         if self.learning == "frequency":
             grammar, best = (
-                grammar.reinforced(trees.take(elite), self.learning_rate, exploration=_EXPLORATION),
+                grammar.reinforced(trees.take(elite), self.learning_rate),
                 best[:0],
             )
             if not self.worst_count and not self.mutation_probability:
