@@ -21,9 +21,12 @@ if sysconfig.get_platform().startswith("win"):
 else:
     FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math"]
     KERNEL_FLAGS = ["-ffp-contract=off", "-fno-wrapv", "-DCYTHON_INLINE=inline __attribute__((always_inline))"]
+    # Two turns of a loop, interleaved, hide the latency of the polynomials. clang needs no telling, and only warns.
+    UNROLL = ["-funroll-loops", "--param=max-unroll-times=2"]
+    UNROLL += ["--param=max-unrolled-insns=400", "--param=max-average-unrolled-insns=400"]
     X86_VARIANTS = {
         "baseline": [],
-        "avx2": ["-mavx2", "-mfma"],
+        "avx2": ["-mavx2", "-mfma", *UNROLL],
         "avx512": ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mfma", "-mprefer-vector-width=512"],
     }
 

@@ -79,9 +79,9 @@ def test_sensitivities_of_random_trees():
 
 @each_scaling
 @each_dtype
-@pytest.mark.parametrize("rows", [5, 100, 700])
+@pytest.mark.parametrize("rows", [5, 100, 2500])
 def test_scores_match_the_reference(rows, dtype, scaled):
-    trees, data = random_trees(rows, ARITHMETIC), noisy_data(rows, dtype)
+    trees, data = random_trees(rows, ARITHMETIC, 70), noisy_data(rows, dtype)
     with np.errstate(invalid="ignore"):
         values = predict(trees, data)
         clear = ~((np.ptp(values, axis=1) > 0) & (values.std(axis=1) < 1e-4 * np.abs(values[:, 0])))
@@ -103,6 +103,8 @@ def test_a_line_against_unix_time_is_exact():
     data = Data(1.7e9 + seconds[:, None], 20 + 0.25 * seconds)
     mse, slope, offset = np.ravel(score(pack([X0]), data, scaled=True))
     assert mse < 1e-26 and slope == pytest.approx(0.25, rel=1e-15) and offset == pytest.approx(20 - 4.25e8, rel=1e-15)
+    line = pack([("add", times(1.0, X0), c(1.0))])
+    assert fit_constants(line, data, iterations=20).mse[0] < 1e-13  # the rounding of 0.25 * 1.7e9
 
 
 def test_a_weightless_outlier_does_not_matter():

@@ -47,6 +47,7 @@ def arguments(op, dtype, count=2000):
     if op == Op.POW:
         b = rng.uniform(lowest, highest, len(a)) / np.log(np.abs(a))
         b = np.where(rng.random(len(a)) < 0.3, rng.uniform(-5, 5, len(a)), b)
+        a = np.where(np.arange(len(a)) % count < count // 2, np.abs(a), a)  # positive blocks take a short cut
         b = np.where(a < 0, np.round(b), b)
     return np.column_stack([a, b.astype(dtype)])
 

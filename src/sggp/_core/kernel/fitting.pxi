@@ -3,13 +3,23 @@
 # With linear scaling, the slope and offset are solved exactly at every trial, and the derivatives are projected off
 # the two (variable projection, in Kaufman's form).
 
+cdef enum:
+    MAX_ATTEMPTS = 10    # at a step from one set of derivatives; the damping has then grown past all use
+
+# Damping is relative to the diagonal of the normal equations.
+cdef double FIRST_DAMPING = 1e-3, LEAST_DAMPING = 1e-18, RETRY_DAMPING = 1e-9
+cdef double GROWTH = 10, SHRINKAGE = 0.03, LINEAR_SHRINKAGE = 1e-4    # the last after a step that went as foreseen
+cdef double MEMORY = 0.3    # a constant whose effect fades stays damped for a while, or it would run off to infinity
+
 cdef struct Constant:
     Operand* operand
     double value        # the best so far
     double unit         # a step is solved in multiples of this: 1, unless the value is extreme
     double anchor       # the derivative on the first row, taken off the others lest a large mean swamp them
     double norm         # of its column
+    double shrink       # one over that; 0 if the column is of no use
     double stiffness    # its share of the damping
+    double peak         # the fading memory of its norm after projection
     double gradient
     double step
     bint exponent       # of a power
@@ -23,12 +33,19 @@ cdef struct Fit:
     int first           # the first column that enters `products`
     int width           # of `products`
     double* products
-    double* factor      # Cholesky's, constants by constants
+    int stride          # of the two below
+    double* system      # a row for each constant: the scaled normal equations, then their right-hand side
+    double* factor      # the same, damped and in the course of elimination
 
 
 cdef inline void _enlist(Fit* fit, Operand* operand, Node* nodes, bint exponent) noexcept nogil:
-    if operand.constant >= 0:
-        fit.constants[operand.constant] = Constant(operand, nodes[operand.node].value, 1, 0, 0, 0, 0, 0, exponent, False)
+    if operand.constant < 0:
+        return
+    cdef Constant* constant = fit.constants + operand.constant
+    cdef double size = fabs(nodes[operand.node].value)
+    memset(constant, 0, sizeof(Constant))
+    constant.operand, constant.value, constant.exponent = operand, nodes[operand.node].value, exponent
+    constant.unit = size if size > 1e100 or 0 < size < 1e-100 else 1
 
 
 cdef bint _prepare(Machine* machine, Fit* fit, Node* nodes) noexcept nogil:
@@ -38,7 +55,8 @@ cdef bint _prepare(Machine* machine, Fit* fit, Node* nodes) noexcept nogil:
         return False
     fit.first = INTERCEPT if machine.batch.scaled else RESIDUAL
     fit.width = (FIRST_DERIVATIVE - fit.first + count + TILE - 1) // TILE * TILE
-    cdef size_t cells = (fit.first + fit.width) * rows, matrices = fit.width * fit.width + count * count
+    fit.stride = <int> (count // 8 + 1) * 8
+    cdef size_t cells = (fit.first + fit.width) * rows, matrices = fit.width * fit.width + 2 * count * fit.stride
     fit.columns = <double*> reserve(machine, &machine.column_memory, cells * sizeof(double))
     fit.scratch = <real*> reserve(
         machine, &machine.fit_memory,
@@ -47,9 +65,11 @@ cdef bint _prepare(Machine* machine, Fit* fit, Node* nodes) noexcept nogil:
     )
     if machine.fault:
         return False
-    fit.products = <double*> (fit.scratch + (slots + 2) * rows)
-    fit.factor = fit.products + fit.width * fit.width
-    fit.constants = <Constant*> (fit.products + matrices)
+    fit.system = <double*> (fit.scratch + (slots + 2) * rows)
+    fit.factor = fit.system + count * fit.stride
+    fit.products = fit.factor + count * fit.stride
+    fit.constants = <Constant*> (fit.system + matrices)
+    memset(fit.system, 0, count * fit.stride * sizeof(double))
     fit.adjoints = <Scaled*> (fit.constants + count)
     cdef size_t used = (FIRST_DERIVATIVE + count) * rows
     memset(fit.columns + used, 0, (cells - used) * sizeof(double))
@@ -154,9 +174,6 @@ cdef void _linearise(Machine* machine, Fit* fit, Line line) noexcept nogil:
     cdef double* row
     cdef double size
     cdef bint again = True
-    for j in range(count):
-        size = fabs(fit.constants[j].value)
-        fit.constants[j].unit = size if size > 1e100 or 0 < size < 1e-100 else 1
     while again and not machine.fault:
         _sum_products(machine, fit, line)
         again = False
@@ -172,43 +189,39 @@ cdef void _linearise(Machine* machine, Fit* fit, Line line) noexcept nogil:
         constant, row = fit.constants + j, _products_of(fit, FIRST_DERIVATIVE + j) + FIRST_DERIVATIVE
         if not 0 < constant.norm < INFINITY:
             constant.norm = 0
-        constant.gradient = row[RESIDUAL - FIRST_DERIVATIVE] / constant.norm if constant.norm else 0
+        constant.shrink = 1 / constant.norm if constant.norm else 0
+        constant.gradient = row[RESIDUAL - FIRST_DERIVATIVE] * constant.shrink if constant.norm else 0
+        fit.system[j * fit.stride + count] = constant.gradient
         for k in range(j + 1):
-            size = constant.norm * fit.constants[k].norm
-            row[k] = row[k] / size if size else 0
-        constant.stiffness = row[j]
+            size = constant.shrink * fit.constants[k].shrink
+            fit.system[k * fit.stride + j] = row[k] * size if size else 0
+        constant.peak = max(sqrt(max(fit.system[j * fit.stride + j], 0.0)) * constant.norm, MEMORY * constant.peak)
+        size = min(constant.peak * constant.shrink, 1e50)
+        constant.stiffness = size * size
 
 
 cdef double _solve(Machine* machine, Fit* fit, double damping) noexcept nogil:
     """Set each constant's step, and return the fall in the sum of squares that the linear model expects."""
-    cdef Py_ssize_t i, j, k, count = machine.constants
-    cdef Constant* constants = fit.constants
-    cdef double total, expected = 0, noise = by_width(1e-12, 4e-15)
-    cdef double* products
+    cdef Py_ssize_t j, k, count = machine.constants, stride = fit.stride
+    cdef Constant* constant
+    cdef double pivot, expected = 0, noise = by_width(1e-12, 4e-15)
     cdef double* row
-    cdef double* earlier
+    memcpy(fit.factor, fit.system, count * stride * sizeof(double))
     for j in range(count):
-        products, row = _products_of(fit, FIRST_DERIVATIVE + j) + FIRST_DERIVATIVE, fit.factor + j * count
-        for k in range(j):
-            total, earlier = products[k], fit.factor + k * count
-            for i in range(k):
-                total -= row[i] * earlier[i]
-            row[k] = total * earlier[k]
-        total, constants[j].step = products[j] + damping * constants[j].stiffness, constants[j].gradient
-        for k in range(j):
-            total -= row[k] * row[k]
-            constants[j].step -= row[k] * constants[k].step
-        # The diagonal is kept inverted. A constant that only repeats what others do gets zero there, and stays.
-        row[j] = 1 / sqrt(total) if total > noise and products[j] > noise else 0
-        constants[j].step *= row[j]
-        if halted(machine, j * j // 256):
+        constant, row = fit.constants + j, fit.factor + j * stride
+        pivot = row[j] + damping * constant.stiffness
+        # A constant that only repeats what others do stays where it is.
+        constant.step = 1 / pivot if pivot > noise and fit.system[j * stride + j] > noise else 0
+        for k in range(j + 1, count):
+            subtract_multiple(fit.factor + k * stride, row[k] * constant.step, row, j + 1, stride)
+        if halted(machine, (count - j) * (count - j) // 256):
             return 0
     for j in range(count - 1, -1, -1):
-        row = fit.factor + j * count
-        constants[j].step *= row[j]
+        constant = fit.constants + j
+        constant.step *= fit.factor[j * stride + count]
         for k in range(j):
-            constants[k].step -= row[k] * constants[j].step
-        expected += constants[j].step * (constants[j].gradient + damping * constants[j].stiffness * constants[j].step)
+            fit.factor[k * stride + count] -= fit.factor[k * stride + j] * constant.step
+        expected += constant.step * (constant.gradient + damping * constant.stiffness * constant.step)
     return expected
 
 
@@ -219,9 +232,7 @@ cdef bint _take_step(Machine* machine, Fit* fit) noexcept nogil:
     cdef int k
     for k in range(machine.constants):
         constant = fit.constants + k
-        constant.operand.scale = <real> (
-            constant.value + (constant.step / constant.norm * constant.unit if constant.step else 0)
-        )
+        constant.operand.scale = <real> (constant.value + constant.step * constant.shrink * constant.unit)
         moved |= constant.operand.scale != <real> constant.value
     for k in range(machine.length):
         if machine.steps[k].op == TAKE_LOGS:
@@ -255,32 +266,25 @@ cdef Line fit_tree(Machine* machine, Node* nodes) noexcept nogil:
         return best
     machine.taped = machine.tape_stride != 0
     cdef double rounding = epsilon() * epsilon() * batch.table.target_squares
-    cdef double expected, fall, miss, damping = FIRST_DAMPING, growth = GROWTH
-    cdef bint moved = True
-    cdef int _
+    cdef double expected = 0, before, miss, damping = FIRST_DAMPING
+    cdef int _, attempt
     for _ in range(batch.iterations):
-        if moved:
-            _linearise(machine, &fit, best)
-        expected = 0 if machine.fault else _solve(machine, &fit, damping)
-        if not expected > epsilon() * best.squares or not _take_step(machine, &fit):
-            break
-        trial = measure(machine)
-        fall = best.squares - trial.squares
-        moved = fall > 0 and _keep_step(machine, &fit, nodes)
-        if moved:
-            best = trial
-            if fall < batch.tolerance * (best.squares + fall) or best.squares <= rounding / 16:
+        _linearise(machine, &fit, best)
+        before = best.squares
+        for attempt in range(1, MAX_ATTEMPTS + 1):
+            expected = 0 if machine.fault else _solve(machine, &fit, damping)
+            if not expected > epsilon() * before or not _take_step(machine, &fit):
+                return best
+            trial = measure(machine)
+            if trial.squares < before and _keep_step(machine, &fit, nodes):
+                best = trial
                 break
-            miss = 2 * fall / expected - 1
-            damping, growth = max(damping * max(SHRINK, 1 - miss * miss * miss), 1e-18), GROWTH
-        elif best.squares <= 4 * rounding:
+            if before <= 4 * rounding:
+                return best
+            damping = max(damping * GROWTH * attempt, RETRY_DAMPING)
+        if before - best.squares <= batch.tolerance * before or best.squares <= rounding / 16:
             break
-        else:
-            damping, growth = max(damping * growth, FLOOR), 2 * growth
+        miss = 2 * (before - best.squares) / expected - 1  # Nielsen's rule
+        damping *= LINEAR_SHRINKAGE if fabs(miss - 1) < 1e-4 else max(SHRINKAGE, 1 - miss * miss * miss)
+        damping = max(damping, LEAST_DAMPING)
     return best
-
-cdef double FIRST_DAMPING, GROWTH, SHRINK, FLOOR
-def tune(a, b, c, d):
-    global FIRST_DAMPING, GROWTH, SHRINK, FLOOR
-    FIRST_DAMPING, GROWTH, SHRINK, FLOOR = a, b, c, d
-tune(1e-3, 8, 0.02, 1e-12)

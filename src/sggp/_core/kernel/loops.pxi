@@ -4,7 +4,8 @@ from cpython.pycapsule cimport PyCapsule_New
 from libc.float cimport DBL_EPSILON, DBL_MIN, FLT_EPSILON, FLT_MAX, FLT_MIN
 from libc.limits cimport INT_MAX
 from libc.math cimport (
-    INFINITY, M_2_PI, M_LN2, M_LOG2E, M_PI, M_PI_2, M_PI_4, M_SQRT1_2, M_SQRT2, NAN, cos, fabs, isfinite, sin, sqrt, tan,
+    INFINITY, M_2_PI, M_LN2, M_LOG2E, M_PI, M_PI_2, M_PI_4, M_SQRT1_2, M_SQRT2, NAN, cos, fabs, fabsf, fma, fmaf,
+    isfinite, sin, sqrt, sqrtf, tan,
 )
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
@@ -21,6 +22,11 @@ include "operators.pxi"
 include "program.pxi"
 include "scoring.pxi"
 include "fitting.pxi"
+
+# A group of trees is scored on one stretch of blocks after another, so that a long table is read from the cache.
+cdef enum:
+    GROUP = 64
+    STRETCH = 8
 
 
 cdef inline Py_ssize_t _true_rows(Table* table, Py_ssize_t block) noexcept nogil:
@@ -50,12 +56,21 @@ cdef void _predict(void* context, Py_ssize_t first, Py_ssize_t last) noexcept no
 cdef void _score(void* context, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
     cdef Batch* batch = <Batch*> context
     cdef Machine machine
-    cdef Py_ssize_t tree
+    cdef Tally[GROUP] tallies
+    cdef Py_ssize_t k, block, end
     start(&machine, batch)
-    for tree in range(first, last):
-        if not translate(&machine, tree, VALUES):
-            break
-        report(batch, tree, measure(&machine))
+    while first < last and not machine.fault:
+        block = 0
+        while block < batch.table.blocks and not machine.fault:
+            end = min(block + STRETCH, batch.table.blocks)
+            for k in range(min(<Py_ssize_t> GROUP, last - first)):
+                if block and tallies[k].line.squares == INFINITY or not translate(&machine, first + k, VALUES):
+                    continue
+                add_blocks(&machine, &tallies[k], block, end)
+                if end == batch.table.blocks or tallies[k].line.squares == INFINITY:
+                    report(batch, first + k, settle(&machine, &tallies[k]))
+            block = end
+        first += GROUP
     finish(&machine)
 
 
@@ -94,6 +109,7 @@ cdef void _trace(Machine* machine) noexcept nogil:
         return
     cdef real* spare = scratch + machine.slots * rows
     cdef Scaled* adjoints = <Scaled*> (scratch + cells)
+    cdef Scaled adjoint
     cdef Operand* operand
     cdef Step* step
     cdef real* out
@@ -106,7 +122,8 @@ cdef void _trace(Machine* machine) noexcept nogil:
             for side in range(0 if step.op == TAKE_LOGS else arity(step.op)):
                 operand = &step.b if side else &step.a
                 out = scratch + operand.slot * rows if operand.source == FIXED else spare + rows
-                _record(machine, operand, backward(machine, step, side, adjoints[step.slot], out, spare), adjoints, block)
+                adjoint = backward(machine, step, side, adjoints[step.slot], out, spare)
+                _record(machine, operand, adjoint, adjoints, block)
         if halted(machine, 4 * machine.length + 1):
             return
 

@@ -6,17 +6,22 @@
 cdef extern from * nogil:
     """
     #define BY_WIDTH(single, wide) (SINGLE ? (real) (single) : (real) (wide))
-    #define OF_WIDTH(name, ...) (SINGLE ? (real) name##f(__VA_ARGS__) : (real) name(__VA_ARGS__))
-    #define magnitude(x) OF_WIDTH(fabs, x)
-    #define root(x) OF_WIDTH(sqrt, x)
-    #define fused(a, b, c) OF_WIDTH(fma, a, b, c)
     #define FRACTION_BITS (SINGLE ? 23 : 52)
     """
     real by_width "BY_WIDTH"(double single, double wide)
-    real magnitude(real x)
-    real root(real x)
-    real fused(real a, real b, real c)
     const int FRACTION_BITS
+
+
+cdef inline real magnitude(real x) noexcept nogil:
+    return <real> fabsf(<float> x) if SINGLE else <real> fabs(<double> x)
+
+
+cdef inline real root(real x) noexcept nogil:
+    return <real> sqrtf(<float> x) if SINGLE else <real> sqrt(<double> x)
+
+
+cdef inline real fused(real a, real b, real c) noexcept nogil:
+    return <real> fmaf(<float> a, <float> b, <float> c) if SINGLE else <real> fma(a, b, c)
 
 
 cdef inline real epsilon() noexcept nogil:
@@ -196,12 +201,15 @@ cdef inline bint _is_fraction(real size) noexcept nogil:
     return choose(size < limit, size + limit - limit - size, 0) != <real> 0
 
 
-cdef inline real vector_pow(real a, real b, real log_high, real log_low) noexcept nogil:
-    """a**b, given `long_log(a)`."""
+cdef inline real ordinary_pow(real b, real log_high, real log_low) noexcept nogil:
+    """a**b for a positive a and a finite b, given `long_log(a)`."""
     cdef real exponent = b * log_high
-    cdef real correction = choose(log_high == <real> 0, 0, mad(b, log_low, _product_error(b, log_high, exponent)))
-    cdef real power = _exp_of_sum(exponent, correction)
-    power = choose(magnitude(b) == <real> INFINITY, choose(log_high == <real> 0, 1, power), power)
+    cdef real correction = mad(b, log_low, _product_error(b, log_high, exponent))
+    return _exp_of_sum(exponent, correction if HAS_FMA else choose(log_high == <real> 0, 0, correction))
+
+
+cdef inline real vector_pow(real a, real b, real log_high, real log_low) noexcept nogil:
+    cdef real power = choose((log_high == <real> 0) & (b == b), 1, ordinary_pow(b, log_high, log_low))
     cdef real odd_or_even = choose(_is_fraction(magnitude(b) * <real> 0.5), _flipped(power, _sign(a)), power)
     cdef real fractional = choose((a < <real> 0) & (a > <real> -INFINITY), NAN, power)
     return choose((b == <real> 0) | (a == <real> 1), 1, choose(_is_fraction(magnitude(b)), fractional, odd_or_even))
@@ -212,20 +220,26 @@ cdef inline real largest_angle() noexcept nogil:
     return by_width(1.3e5, 1e11 if HAS_FMA else 1e7)
 
 
+cdef inline real _reduce_unfused(double angle, double turns) noexcept nogil:
+    """angle - turns * pi / 2, from pieces of pi so short that their multiples are exact."""
+    cdef double second = turns * 8.705515692000731e-10, third = turns * 3.503434396954818e-19
+    cdef double rough = angle - turns * 1.5707963276654482
+    cdef double closer = rough + second
+    cdef double closest = closer + third
+    cdef double lost = (rough - closer + second) + (closer - closest + third)
+    return <real> (closest + (turns * 1.1351118607522202e-28 + (0 if SINGLE else lost)))
+
+
 cdef inline (word, real, real) _quarter_turns(real angle) noexcept nogil:
     """The nearest count of quarter turns, in the low bits, and the sine and cosine of what is left."""
     cdef real rounded = mad(angle, M_2_PI, _rounder())
     cdef real r, odd, even, k = rounded - _rounder()
-    cdef double turns = k
     if HAS_FMA:
         r = fused(k, -by_width(1.5707963705062866, 1.5707963267948966), angle)
         r = fused(k, -by_width(-4.371138828673793e-08, 6.123233995736766e-17), r)
         r = fused(k, -by_width(-1.7151245100058819e-15, -1.4973849048591698e-33), r)
     else:
-        r = <real> (
-            <double> angle - turns * 1.5707963276654482 + turns * 8.705515692000731e-10
-            + turns * 3.503434396954818e-19 + turns * 1.1351118607522202e-28
-        )
+        r = _reduce_unfused(angle, k)
     cdef real z = r * r
     # (sin(r) / r - 1) / z and (cos(r) - 1 + z / 2) / z**2 on z < 0.65, and 0.62 for the longer sine
     if SINGLE:

@@ -13,6 +13,9 @@ cdef extern from * nogil:
     # Calls loop(op, ...) through a switch over op < 32, so that each operator gets a vectorised loop of its own.
     void SPECIALISE(int op, ...)
 
+cdef enum:
+    ORDINARY_POW = 31    # pow on a block without special cases
+
 # What a rule may read on one row.
 cdef struct Point:
     real a
@@ -74,6 +77,8 @@ cdef inline (real, real, real) _rule(int op, Point point) noexcept nogil:
             b * choose(a == zero, choose(b < one, INFINITY, choose(b > one, 0, 1)), v / a),
             choose(v == zero, 0, choose(a < zero, NAN, v * point.helper)),
         )
+    if op == ORDINARY_POW:
+        return ordinary_pow(b, point.helper, point.helper_low), 0, 0
     if op == Op.MIN:
         return choose((a < b) | (a != a), a, b), choose(a <= b, 1, 0), choose(a > b, 1, 0)
     if op == Op.MAX:
@@ -112,7 +117,9 @@ cdef inline void _derivatives(
         out[i] = above.scale * above.values[i] * (by_b if second else by_a)
 
 
-cdef void _apply(int op, int rows, RealsOut out, Scaled a, Scaled b, const real* helper, real protection) noexcept nogil:
+cdef void _apply(
+    int op, int rows, RealsOut out, Scaled a, Scaled b, const real* helper, real protection
+) noexcept nogil:
     SPECIALISE(op, _values, rows, out, a, b, helper, protection)
 
 
@@ -130,9 +137,19 @@ cdef void _mend_huge_angles(int op, int rows, real* out, Scaled a) noexcept nogi
             out[i] = <real> (sin(angle) if op == Op.SIN else cos(angle) if op == Op.COS else tan(angle))
 
 
+cdef bint _is_ordinary(int rows, Scaled a, Scaled b) noexcept nogil:
+    """Whether every base is positive and finite, and every exponent finite."""
+    cdef Py_ssize_t i
+    cdef word base, strays = 0, largest = _bits(INFINITY) - 1
+    for i in range(whole(rows)):
+        base = _bits(a.scale * a.values[i])
+        strays |= base | (base - 1) | (largest - base) | (largest - _bits(magnitude(b.scale * b.values[i])))
+    return not _sign(_from_bits(strays))
+
+
 cdef inline void apply(int op, int rows, real* out, Scaled a, Scaled b, real* helper, real protection) noexcept nogil:
     """out = op(a, b). For pow, `helper` holds what `take_logs` wrote."""
-    _apply(op, rows, out, a, b, helper, protection)
+    _apply(ORDINARY_POW if op == Op.POW and _is_ordinary(rows, a, b) else op, rows, out, a, b, helper, protection)
     if op == Op.SIN or op == Op.COS or op == Op.TAN:
         _mend_huge_angles(op, rows, out, a)
 

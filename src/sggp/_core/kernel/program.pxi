@@ -57,7 +57,7 @@ cdef void* reserve(Machine* machine, Buffer* buffer, size_t size) noexcept nogil
     """At least `size` aligned bytes, whose old contents may be lost; NULL and a fault if there are none."""
     if size > buffer.size or buffer.memory == NULL:
         free(buffer.memory)
-        buffer.size = size + size // 2
+        buffer.size = size
         buffer.memory = malloc(buffer.size + ALIGNMENT)
         if buffer.memory == NULL:
             machine.fault = NO_MEMORY
@@ -149,10 +149,10 @@ cdef inline bint translate(Machine* machine, Py_ssize_t tree, Purpose purpose) n
                 a.source, a.slot = b.source, b.slot
             continue
         if node.op == Op.POW:
-            step[0] = Step(TAKE_LOGS, 0 if purpose == VALUES else slots, varies(a), a[0], a[0])
+            step.op, step.slot, step.varies, step.a = TAKE_LOGS, 0 if purpose == VALUES else slots, varies(a), a[0]
             step += 1
             slots += 0 if purpose == VALUES else 2
-        step[0] = Step(node.op, slots, varies(a) | varies(b), a[0], b[0])
+        step.op, step.slot, step.varies, step.a, step.b = node.op, slots, varies(a) | varies(b), a[0], b[0]
         if vacancies:
             vacancies -= 1
             step.slot = vacant[vacancies]

@@ -18,6 +18,11 @@ cdef struct Line:
     double unit       # 1, unless the squares of the tree's values would leave the range of a double
     double squares    # the weighted sum of squared residuals; infinite where the tree is not finite
 
+# Sums over the blocks seen so far.
+cdef struct Tally:
+    Line line
+    double moments[TILE][TILE]    # inner products of the three columns, about that line
+
 
 cdef void write_residuals(
     int rows, DoublesOut out, Scaled tree, const real* target, const real* root_weight, Line line
@@ -31,77 +36,71 @@ cdef void write_residuals(
         out[RESIDUAL * n + i] = weight * ((<double> target[i] - line.level) - line.slope * deviation)
 
 
-cdef void _add_moments(Machine* machine, Scaled tree, const Line* line, double* moments) noexcept nogil:
-    cdef double* columns = <double*> machine.column_memory.aligned
-    write_residuals(
-        machine.rows, columns, tree, place(machine, COLUMNS, TARGET), place(machine, COLUMNS, ROOT_WEIGHT), line[0]
-    )
-    add_products(machine.rows, columns, TILE, moments)
-
-
 cdef inline Line _identity(double squares) noexcept nogil:
     return Line(0, 0, 1, 1, squares)
 
 
-cdef Line _plain_error(Machine* machine) noexcept nogil:
-    cdef Line line = _identity(0)
-    cdef double[TILE * TILE] moments
-    cdef double squares
+cdef void _add_moments(Machine* machine, Scaled tree, Tally* tally) noexcept nogil:
+    cdef double* columns = <double*> reserve(machine, &machine.column_memory, TILE * machine.rows * sizeof(double))
+    if columns != NULL:
+        write_residuals(
+            machine.rows, columns, tree, place(machine, COLUMNS, TARGET), place(machine, COLUMNS, ROOT_WEIGHT),
+            tally.line,
+        )
+        add_products(machine.rows, columns, TILE, &tally.moments[0][0])
+
+
+cdef inline void _add_squares(Machine* machine, Scaled tree, Tally* tally) noexcept nogil:
+    cdef double squares = squared_distance(
+        machine.rows, tree.values, tree.scale, place(machine, COLUMNS, TARGET), place(machine, COLUMNS, ROOT_WEIGHT)
+    )
+    if SINGLE and (squares < 1e-25 or squares > FLT_MAX):  # the squares left the range of a float32
+        _add_moments(machine, tree, tally)
+    else:
+        tally.moments[RESIDUAL][RESIDUAL] += squares
+
+
+cdef void add_blocks(Machine* machine, Tally* tally, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+    """Carry a tally over more blocks; block 0 starts it."""
     cdef Py_ssize_t block
     cdef Scaled tree
-    for block in range(machine.batch.table.blocks):
+    for block in range(first, last):
         tree = forward(machine, block)
-        squares = squared_distance(
-            machine.rows, tree.values, tree.scale, place(machine, COLUMNS, TARGET),
-            place(machine, COLUMNS, ROOT_WEIGHT),
-        )
-        if SINGLE and (squares < 1e-25 or squares > FLT_MAX):  # the squares left the range of a float32
-            memset(moments, 0, sizeof(moments))
-            _add_moments(machine, tree, &line, moments)
-            squares = moments[RESIDUAL * TILE + RESIDUAL]
-        line.squares += squares
-        if not line.squares < INFINITY or halted(machine, machine.length + 1):
-            return _identity(INFINITY)
-    return line
+        if block == 0:
+            memset(tally, 0, sizeof(Tally))
+            tally.line = _identity(0)
+            if machine.batch.scaled:
+                tally.line = Line(tree.scale * tree.values[0], place(machine, COLUMNS, TARGET)[0], 0, 1, 0)
+        if machine.batch.scaled:
+            _add_moments(machine, tree, tally)
+        else:
+            _add_squares(machine, tree, tally)
+        if halted(machine, machine.length + 1) or not isfinite(
+            tally.moments[DEVIATION][INTERCEPT] + tally.moments[RESIDUAL][RESIDUAL]
+        ):
+            tally.line.squares = INFINITY
+            return
 
 
-cdef Line _scaled_error(Machine* machine) noexcept nogil:
-    """Regress the residuals of a guessed line on the tree, and repeat from the result while that cancels digits."""
-    cdef double[TILE][TILE] moments
-    cdef double weight, drift, bias, raw_spread, spread, covariance, raw_squares, change, noise
-    cdef Py_ssize_t block
-    cdef int refinement
-    cdef Scaled tree = forward(machine, 0)
-    cdef Line line = Line(tree.scale * tree.values[0], place(machine, COLUMNS, TARGET)[0], 0, 1, 0)
-    for refinement in range(MAX_REFINEMENTS):
-        memset(moments, 0, sizeof(moments))
-        for block in range(machine.batch.table.blocks):
-            if refinement or block:
-                tree = recall(machine, block) if refinement else forward(machine, block)
-            _add_moments(machine, tree, &line, &moments[0][0])
-            if not isfinite(moments[DEVIATION][INTERCEPT]) or halted(machine, machine.length + 1):
-                return _identity(INFINITY)
-        weight, raw_spread = moments[INTERCEPT][INTERCEPT], moments[DEVIATION][DEVIATION]
-        if line.unit == 1 and (raw_spread > 1e200 or raw_spread < 1e-200 and fabs(line.centre) < 1e-80):
-            line.unit = 2.0 ** -600 if raw_spread > 1 else 2.0 ** 600
-            line.slope = 0
-            continue
-        drift, bias = moments[DEVIATION][INTERCEPT] / weight, moments[RESIDUAL][INTERCEPT] / weight
-        raw_squares = moments[RESIDUAL][RESIDUAL]
-        spread = raw_spread - weight * drift * drift
-        covariance = moments[RESIDUAL][DEVIATION] - weight * drift * bias
-        # A tree that varies only by its rounding errors counts as a constant.
-        noise = 2 * epsilon() * line.centre * line.unit
-        change = covariance / spread if spread > max(weight * noise * noise, 1e-13 * raw_spread) else 0
-        line.squares = max(0.0, raw_squares - weight * bias * bias - change * covariance)
-        _move(&line, drift, bias, change)
-        if not (isfinite(raw_squares) and isfinite(line.slope * line.unit)):
-            return _identity(INFINITY)
-        if spread >= 1e-4 * raw_spread and line.squares >= 1e-4 * raw_squares:
-            break
-        if raw_squares < 1e-36 * machine.batch.table.target_squares:
-            break
-    return line
+cdef bint _regress(Tally* tally, double target_squares) noexcept nogil:
+    """Correct the line by the regression of its residuals on the tree; false if that cancelled too many digits."""
+    cdef Line* line = &tally.line
+    cdef double weight = tally.moments[INTERCEPT][INTERCEPT], raw_spread = tally.moments[DEVIATION][DEVIATION]
+    if line.unit == 1 and (raw_spread > 1e200 or raw_spread < 1e-200 and fabs(line.centre) < 1e-80):
+        line.unit, line.slope = 2.0 ** -600 if raw_spread > 1 else 2.0 ** 600, 0
+        return False
+    cdef double drift = tally.moments[DEVIATION][INTERCEPT] / weight, bias = tally.moments[RESIDUAL][INTERCEPT] / weight
+    cdef double spread = raw_spread - weight * drift * drift, raw_squares = tally.moments[RESIDUAL][RESIDUAL]
+    cdef double covariance = tally.moments[RESIDUAL][DEVIATION] - weight * drift * bias
+    # A tree that varies only by its rounding errors counts as a constant.
+    cdef double noise = 2 * epsilon() * line.centre * line.unit
+    cdef double change = covariance / spread if spread > max(weight * noise * noise, 1e-13 * raw_spread) else 0
+    line.squares = max(0.0, raw_squares - weight * bias * bias - change * covariance)
+    _move(line, drift, bias, change)
+    if not (isfinite(raw_squares) and isfinite(line.slope * line.unit)):
+        line.squares = INFINITY
+        return True
+    return spread >= 1e-4 * raw_spread and line.squares >= 1e-4 * raw_squares or raw_squares < 1e-36 * target_squares
 
 
 cdef inline void _move(Line* line, double drift, double bias, double change) noexcept nogil:
@@ -112,10 +111,29 @@ cdef inline void _move(Line* line, double drift, double bias, double change) noe
     line.slope += change
 
 
-cdef inline Line measure(Machine* machine) noexcept nogil:
-    if reserve(machine, &machine.column_memory, TILE * machine.rows * sizeof(double)) == NULL:
+cdef Line settle(Machine* machine, Tally* tally) noexcept nogil:
+    """The result of a tally that has seen every block. A close fit takes further passes, each from the last line."""
+    cdef Py_ssize_t block
+    cdef int _
+    if tally.line.squares == INFINITY:
         return _identity(INFINITY)
-    return _scaled_error(machine) if machine.batch.scaled else _plain_error(machine)
+    if not machine.batch.scaled:
+        return _identity(tally.moments[RESIDUAL][RESIDUAL])
+    for _ in range(MAX_REFINEMENTS):
+        if _regress(tally, machine.batch.table.target_squares):
+            break
+        memset(tally.moments, 0, sizeof(tally.moments))
+        for block in range(machine.batch.table.blocks):
+            _add_moments(machine, recall(machine, block), tally)
+            if halted(machine, machine.length + 1):
+                return _identity(INFINITY)
+    return tally.line if tally.line.squares < INFINITY else _identity(INFINITY)
+
+
+cdef inline Line measure(Machine* machine) noexcept nogil:
+    cdef Tally tally
+    add_blocks(machine, &tally, 0, machine.batch.table.blocks)
+    return settle(machine, &tally)
 
 
 cdef inline void report(Batch* batch, Py_ssize_t tree, Line line) noexcept nogil:

@@ -2,25 +2,32 @@
 
 cdef extern from * nogil:
     """
-    #if defined(__AVX512F__)
-      #define VECTOR_BYTES 64
+    #if !defined(__GNUC__) && !defined(__clang__)
+      #define VECTOR
+    #elif defined(__AVX512F__)
+      #include <immintrin.h>
+      #define VECTOR __attribute__((vector_size(64), may_alias))
+      #define mad_lanes _mm512_fmadd_pd
     #elif defined(__AVX2__)
-      #define VECTOR_BYTES 32
+      #include <immintrin.h>
+      #define VECTOR __attribute__((vector_size(32), may_alias))
+      #define mad_lanes _mm256_fmadd_pd
     #else
-      #define VECTOR_BYTES 16
+      #define VECTOR __attribute__((vector_size(16), may_alias))
+    #endif
+    #if defined(__GNUC__) && !defined(__clang__) && defined(__AVX2__)
+      #pragma GCC optimize("schedule-insns", "sched-pressure")  /* as flags, clang would refuse them */
+    #endif
+    #ifndef mad_lanes
+      #define mad_lanes(a, b, c) ((a) * (b) + (c))
     #endif
     #if defined(__AVX2__) || defined(__aarch64__) || defined(_M_ARM64) || defined(__FP_FAST_FMA)
       #define HAS_FMA 1
     #else
       #define HAS_FMA 0
     #endif
-    #if defined(__GNUC__) || defined(__clang__)
-      typedef real Reals __attribute__((vector_size(VECTOR_BYTES), may_alias));
-      typedef double Doubles __attribute__((vector_size(VECTOR_BYTES), may_alias));
-    #else
-      typedef real Reals;
-      typedef double Doubles;
-    #endif
+    typedef real Reals VECTOR;
+    typedef double Doubles VECTOR;
     typedef real* __restrict RealsOut;
     typedef double* __restrict DoublesOut;
     #define SINGLE (sizeof(real) == 4)
@@ -31,6 +38,7 @@ cdef extern from * nogil:
     const bint SINGLE
     ctypedef real Reals            # a register's worth, with arithmetic lane by lane
     ctypedef double Doubles
+    Doubles mad_lanes(Doubles a, Doubles b, Doubles c)
     const Reals NO_REALS
     const Doubles NO_DOUBLES
     ctypedef real* RealsOut        # memory that no other argument of the function points to
@@ -47,11 +55,20 @@ cdef inline int whole(int rows) noexcept nogil:
 
 cdef inline double _total(Doubles sums) noexcept nogil:
     cdef double* lane = <double*> &sums
-    cdef double total = lane[0]
-    cdef size_t k
-    for k in range(1, sizeof(Doubles) // sizeof(double)):
-        total += lane[k]
+    cdef size_t k, half = sizeof(Doubles) // sizeof(double) // 2
+    cdef double total = lane[0] + lane[half] if half else lane[0]
+    for k in range(1, half):
+        total += lane[k] + lane[half + k]
     return total
+
+
+cdef inline void subtract_multiple(
+    double* row, double factor, const double* other, size_t first, size_t end
+) noexcept nogil:
+    """row -= factor * other, on whole vectors from at most `first` to exactly `end`."""
+    cdef size_t i, lanes = sizeof(Doubles) // sizeof(double)
+    for i in range(first // lanes, end // lanes):
+        (<Doubles*> row)[i] = (<Doubles*> row)[i] - (<Doubles*> other)[i] * factor
 
 
 cdef inline double squared_distance(
@@ -80,7 +97,9 @@ cdef inline void _add_tile(
     for i in range(length):
         for j in range(TILE):
             for k in range(TILE):
-                sums[j][k] += (<Doubles*> left)[j * length + i] * (<Doubles*> right)[k * length + i]
+                sums[j][k] = mad_lanes(
+                    (<Doubles*> left)[j * length + i], (<Doubles*> right)[k * length + i], sums[j][k]
+                )
     for j in range(TILE):
         for k in range(TILE):
             if k <= j or not diagonal:
