@@ -3,7 +3,7 @@
     python bench/evolution.py [--seeds 10] [--generations 40] [--population 500] [--iterations 5]
 
 Both get the same rows, population, generations, operators, weighted variables, limits on length and depth, and
-Levenberg-Marquardt iterations. Errors are 1 - R² on the training rows, recomputed here from each best formula's values.
+Levenberg-Marquardt iterations. Errors are 1 - R² on the training rows.
 """
 
 import argparse
@@ -51,10 +51,6 @@ class Run(NamedTuple):
     length: float  # the last population's mean
 
 
-def unexplained(values, y):
-    return 1 - np.corrcoef(np.asarray(values, float), y)[0, 1] ** 2
-
-
 def run_operon(X, y, operators, seed, options):
     model = SymbolicRegressor(
         allowed_symbols=",".join([*operators, "constant", "variable"]),
@@ -71,7 +67,7 @@ def run_operon(X, y, operators, seed, options):
     model.fit(X, y)
     rate = options.population * (model.stats_["generations"] + 1) / (time.process_time() - began)
     lengths = [member.Genotype.Length for member in model.individuals_[: options.population]]
-    return Run(rate, unexplained(model.predict(X), y), np.mean(lengths))
+    return Run(rate, model.pareto_front_[0]["mean_squared_error"] / y.var(), np.mean(lengths))
 
 
 def run_ga(X, y, operators, seed, options):
@@ -83,7 +79,7 @@ def run_ga(X, y, operators, seed, options):
         iterations=options.iterations,
         operators=operators,
         weighted=True,
-        parsimony=0.0,  # Operon has none, and shorter trees are faster
+        pareto=False,  # as in Operon, only the error counts; shorter trees would be faster
     )
     began = time.process_time()
     data = Data(X, y)
@@ -91,7 +87,7 @@ def run_ga(X, y, operators, seed, options):
         last = state
     rate = last.evaluations / (time.process_time() - began)
     values = predict(last.population.take([last.errors.argmin()]), data)[0]
-    return Run(rate, unexplained(values, y), last.population.sizes.mean())
+    return Run(rate, 1 - np.corrcoef(values, y)[0, 1] ** 2, last.population.sizes.mean())
 
 
 def compare(problem, rows, options):

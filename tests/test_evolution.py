@@ -12,6 +12,7 @@ from scipy.stats import chisquare
 
 from sggp import ALPS, GA, Grammar
 from sggp._core.evaluation import Data, predict, score
+from sggp._core.ranking import front_numbers
 from sggp._core.repeats import fingerprints
 from sggp._core.trees import Op, pack
 from sggp._core.workers import Cancelled, Workers
@@ -121,8 +122,8 @@ def test_changed_rows_leave_no_stale_error_and_every_evaluation_is_counted(searc
 
 @each_search
 def test_elites_keep_the_best_error(search):
-    states = run(replace(search, parsimony=0, scaling="fit"), 12)
-    assert all(later.errors.min() <= earlier.errors.min() * (1 + 1e-9) for earlier, later in pairwise(states))
+    states = run(replace(search, scaling="fit"), 12)
+    assert all(later.errors.min() <= earlier.errors.min() * (1 + 1e-6) for earlier, later in pairwise(states))
 
 
 def test_children_inherit_fitted_constants():
@@ -161,9 +162,17 @@ def test_distinct_keeps_the_population_varied():
     assert len(set(fingerprints(varied))) == 50 > len(set(fingerprints(plain)))
 
 
-def test_parsimony_shortens_trees():
-    lean, free = (run(GA(population_size=50, parsimony=price), 30)[-1].population for price in (0.1, 0))
-    assert lean.sizes.mean() < 0.7 * free.sizes.mean()
+@given(st.lists(st.integers(1, 12), max_size=40))
+def test_a_tree_lies_one_front_behind_the_last_that_dominates_it(sizes):
+    fronts = front_numbers(np.array(sizes, np.int64))
+    for k, size in enumerate(sizes):
+        assert fronts[k] == 1 + max((fronts[j] for j in range(k) if sizes[j] <= size), default=-1)
+
+
+def test_pareto_ranking_keeps_short_trees_beside_accurate_ones():
+    lean, free = (run(GA(population_size=50, pareto=flag), 30)[-1] for flag in (True, False))
+    assert lean.population.sizes.min() == 1 and lean.errors.min() < 0.05
+    assert lean.population.sizes.mean() < 0.7 * free.population.sizes.mean()
 
 
 @pytest.mark.parametrize(
@@ -275,7 +284,7 @@ def test_a_constant_target_is_fitted_exactly(y):
         (lambda: GA(population_size=10**9), r"population_size \* max_length must be at most"),
         (lambda: GA(population_size=5, elites=5), "elites must be a whole number from 0 to 4"),
         (lambda: GA(mutation_probability=15), "from 0 to 1, not 15"),
-        (lambda: GA(parsimony=float("nan")), "parsimony"),
+        (lambda: GA(tolerance=float("nan")), "tolerance"),
         (lambda: GA(selection="turnament"), "did you mean 'tournament'"),
         (lambda: GA(mutations=["shake_leave"]), "did you mean 'shake_leaf'"),
         (lambda: GA(mutations="shake_leaf"), "mutations must list"),

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from sggp._core.creation import create
 from sggp._core.evaluation import Data, fit_constants, score
+from sggp._core.ranking import front_numbers
 from sggp._core.repeats import fingerprints, repeated
 from sggp._core.trees import Trees, concatenate
 from sggp._core.variation import MUTATIONS, check_derived, vary
@@ -26,7 +27,7 @@ Errors: TypeAlias = NDArray[np.float64]
 Members: TypeAlias = NDArray[np.int64]  # positions in a population
 
 MOST_NODES = 50_000_000  # in a population of the longest trees allowed: 1.2 GB
-SHRINKING_GENERATIONS = 10  # that follow an exact fit, in which parsimony can shorten it
+SHRINKING_GENERATIONS = 10  # that follow an exact fit, and may shorten it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,20 +59,20 @@ class Breeding:
     stop_when_exact: bool = True
 
     selection: Literal["proportional", "tournament", "rank"] = "tournament"
-    tournament_size: int = 3
+    tournament_size: int = 6
     rank_pressure: float = 4.0
     elites: int = 1  # the best parents, which are kept and evaluated again
     plus_selection: bool = True  # all parents compete with the children for a place
-    parsimony: float = 0.005  # each node multiplies the error that selection sees by exp(parsimony)
+    pareto: bool = True  # rank by Pareto front of error and length, and by error within a front
     distinct: bool = True  # avoid making repeats, and rank them last
 
     crossover_probability: float = 0.7
     mutation_probability: float = 0.5
     mutations: Sequence[str] = MUTATIONS  # a mutated child gets one, drawn uniformly
-    max_length: int = 40
+    max_length: int = 50
     max_depth: int = 12
-    initial_length: int | None = 15  # of a random tree; None leaves it to max_length
-    branch_length: int | None = 7  # of a branch that mutation grows; likewise
+    initial_length: int | None = 12  # of a random tree; None leaves it to max_length
+    branch_length: int | None = 5  # of a branch that mutation grows; likewise
 
     # The grammar, where the task brings none.
     units: Literal["kept", "published", "ignored"] = "kept"  # "published" is Ratle & Sebag's box of 125 units
@@ -79,9 +80,10 @@ class Breeding:
     weighted: bool = False  # each variable carries a fitted weight
     constants: bool | Sequence[float] = True  # fitted ones, none, or the fixed values allowed
     constant_range: tuple[float, float] = (-2.0, 2.0)
+    leaf_share: float | None = 0.35  # of the rules' weight; with None the leaves weigh as two operators
 
-    iterations: int = 5  # of Levenberg-Marquardt in each evaluation; children inherit the result
-    tolerance: float = 1e-3  # a fit ends once a step gains less than this share of the error
+    iterations: int = 15  # of Levenberg-Marquardt in each evaluation; children inherit the result
+    tolerance: float = 0.01  # a fit ends once a step gains less than this share of the error
     scaling: Literal["fit", "score", "none"] = "fit"  # where a slope and an offset are solved for; "fit" means both
 
     def __post_init__(self) -> None:
@@ -92,7 +94,6 @@ class Breeding:
         check_count(self, "tournament_size", 1, 100)
         check_number(self, "rank_pressure", 1, 1000)
         check_count(self, "elites", 0, self.population_size - 1)
-        check_number(self, "parsimony", 0, 0.25)
         check_number(self, "crossover_probability", 0, 1)
         check_number(self, "mutation_probability", 0, 1)
         check_count(self, "max_length", 1, 2000)
@@ -100,10 +101,12 @@ class Breeding:
         check_count(self, "initial_length", 1, 2000, optional=True)
         check_count(self, "branch_length", 1, 2000, optional=True)
         check_choice(self, "units", ("kept", "published", "ignored"))
+        if self.leaf_share is not None:
+            check_number(self, "leaf_share", 0.01, 0.99)
         check_count(self, "iterations", 0, 10_000)
         check_number(self, "tolerance", 0, 1)
         check_choice(self, "scaling", ("fit", "score", "none"))
-        for name in ("stop_when_exact", "plus_selection", "distinct", "weighted"):
+        for name in ("stop_when_exact", "plus_selection", "pareto", "distinct", "weighted"):
             check_flag(self, name)
         self._check_nodes(self.population_size, "population_size * max_length")
         if self.operators is not None:
@@ -152,6 +155,7 @@ class Breeding:
             weighted=self.weighted,
             constants=self.constants,
             constant_range=self.constant_range,
+            leaf_share=self.leaf_share,
             published=self.units == "published",
         )
 
@@ -188,19 +192,24 @@ class Breeding:
         return task.evaluate(trees, scorer) if len(trees) else np.empty(0)
 
     def _costs(self, trees: Trees, errors: Errors, groups: Sequence[Members], task: Task) -> list[Errors]:
-        """What selection compares within each group. A repeat of a better member costs as much as the worst."""
-        costs = errors
-        if self.parsimony:
-            with np.errstate(over="ignore"):
-                costs = np.maximum(errors, exact_error(task.data)) * np.exp(self.parsimony * trees.sizes)
-        by_group = [costs[group] for group in groups]
-        if self.distinct:
-            # Errors that agree to 24 bits are taken for one function written in two ways.
-            shapes, values = fingerprints(trees), errors.view(np.uint64) >> np.uint64(28)
-            for group, own in zip(groups, by_group, strict=True):
-                order = np.argsort(own, kind="stable")
-                repeats = order[repeated(shapes[group[order]]) | repeated(values[group[order]])]
-                own[repeats] = np.maximum(own[repeats], np.nextafter(own.max(where=own < np.inf, initial=0), np.inf))
+        """What selection compares within each group: the errors, or with `pareto` or `distinct` the ranks."""
+        if not (self.pareto or self.distinct):
+            return [errors[group] for group in groups]
+        sizes, finite, shapes = trees.sizes, errors < np.inf, fingerprints(trees)
+        values, rounded = _leading_bits(errors), _leading_bits(np.maximum(errors, exact_error(task.data)))
+        by_group = []
+        for group in groups:
+            order = np.lexsort((sizes[group], rounded[group]))
+            members = group[order]
+            contends = finite[members]
+            if self.distinct:
+                contends &= ~(repeated(shapes[members]) | repeated(values[members]))
+            tiers = np.where(contends, 0, len(group))
+            if self.pareto:
+                tiers[contends] = front_numbers(sizes[members[contends]])
+            ranks = np.empty(len(group))
+            ranks[order[np.argsort(tiers, kind="stable")]] = np.arange(len(group))
+            by_group.append(ranks)
         return by_group
 
     def _survivors(self, trees: Trees, errors: Errors, groups: Sequence[Members], task: Task) -> Members:
@@ -283,6 +292,11 @@ class Breeding:
 
 def _best(costs: Errors, count: int) -> Members:
     return np.argsort(costs, kind="stable")[:count]
+
+
+def _leading_bits(errors: Errors) -> NDArray[np.uint64]:
+    """In the errors' order. Errors that agree to 7 digits are taken for one function written in two ways."""
+    return np.abs(errors).view(np.uint64) >> np.uint64(28)
 
 
 def _seed(rng: np.random.Generator) -> int:

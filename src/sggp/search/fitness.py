@@ -9,8 +9,10 @@ from sggp._core.evaluation import Data
 def relative_errors(mse: NDArray[np.float64], data: Data) -> NDArray[np.float64]:
     """Over the target's variance, which makes them 1 - R². A constant target's square stands in for its variance."""
     deviations = data.y.astype(np.float64) - float(data.y[0])
-    deviations -= np.average(deviations, weights=data.weights)
-    variance = np.average(deviations**2, weights=data.weights)
+    weights = np.ones(len(deviations)) if data.weights is None else data.weights.astype(np.float64)
+    shares = weights / weights.sum()
+    deviations -= shares @ deviations
+    variance = shares @ deviations**2
     with np.errstate(over="ignore"):
         return mse / (variance or float(data.y[0]) ** 2 or 1.0)
 

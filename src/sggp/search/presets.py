@@ -27,7 +27,8 @@ _INSTANCES = {
 _CANONICAL = {
     "elites": 1,
     "plus_selection": False,
-    "parsimony": 0.0,
+    "pareto": False,
+    "leaf_share": None,
     "distinct": False,
     "stop_when_exact": False,
     "mutations": ("change_node", "shake_tree", "shake_leaf", "remove_branch", "replace_branch"),
