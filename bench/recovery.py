@@ -72,7 +72,14 @@ def solve(job):
         X, y = judge.draw(law, table.rows, options.seed, table.noise)
     units = {"units": [v["unit"] for v in law["variables"]], "target_unit": law["target_unit"]} if table.units else {}
     search = Auto(**dict.fromkeys(options.without, False))
-    model = sggp.SymbolicRegressor(search, time_limit=options.time, n_jobs=1, random_state=options.seed, **units)
+    model = sggp.SymbolicRegressor(
+        search,
+        time_limit=options.time,
+        max_evaluations=options.evaluations,
+        n_jobs=1,
+        random_state=options.seed,
+        **units,
+    )
     started = time.perf_counter()
     formula = model.fit(X, y).expression_.to_python()
     seconds = time.perf_counter() - started
@@ -100,6 +107,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"all by default: {', '.join(TABLES)}")
     parser.add_argument("--time", type=float, default=10.0, help="seconds for each law")
+    parser.add_argument("--evaluations", type=int, help="a budget that, unlike time, gives the same result each run")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--every", type=int, default=1, help="take every so many laws")

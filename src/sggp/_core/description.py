@@ -50,18 +50,20 @@ def number(value: float) -> float:
 
 def as_simple(value: float) -> Simple | None:
     """The simple number that is the magnitude of `value` but for rounding."""
-    return next((near for near in simple_near(value, 1) if abs(near.value - abs(value)) <= 1e-14 * near.value), None)
+    return next((near for near in simple_near(value) if abs(near.value - abs(value)) <= 1e-14 * near.value), None)
 
 
-def simple_near(value: float, count: int) -> list[Simple]:
-    """The `count` simple numbers on each side of the magnitude of `value`."""
-    table = _simple_numbers()
+def simple_near(value: float, dearest: float = math.inf) -> list[Simple]:
+    """The next simple number on each side of the magnitude of `value`, among those that cost less than `dearest`."""
+    table = _simple_numbers(dearest)
     place = bisect_left(table, (abs(value),))
-    return table[max(0, place - count) : place + count]
+    return table[max(0, place - 1) : place + 1]
 
 
 @cache
-def _simple_numbers() -> list[Simple]:
+def _simple_numbers(dearest: float) -> list[Simple]:
+    if dearest < math.inf:
+        return [simple for simple in _simple_numbers(math.inf) if simple.cost < dearest]
     kinds = [(0, False, 160), (0, True, 6), (1, True, 8), (-1, True, 8)]
     kinds += [(power, False, 64) for power in (1, -1, 2, -2)] + [(power, False, 16) for power in (3, -3)]
     table = []

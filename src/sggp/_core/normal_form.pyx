@@ -4,6 +4,7 @@ Parts are immutable and know their description length, unit and hashes. A plain 
 not. A unit is one float, a random projection of its exponents. `algebra` builds parts that are also simplified.
 """
 
+cimport cython
 from libc.math cimport fabs, floor
 from libc.string cimport memcpy
 
@@ -57,6 +58,7 @@ cdef inline tuple _leaf(object number):
     return ("exact" if is_exact(number) else "const", float(number))
 
 
+@cython.no_gc
 cdef class Part:
     @property
     def formula(self):
@@ -74,6 +76,7 @@ cdef class Part:
         self.needs |= part.needs
 
 
+@cython.no_gc
 cdef class Variable(Part):
     def __init__(self, int column, double cost, double unit, bint positive):
         self.column, self.cost, self.unit, self.positive, self.size = column, cost, unit, positive, 1
@@ -85,6 +88,7 @@ cdef class Variable(Part):
         return ("var", self.column)
 
 
+@cython.no_gc
 cdef class Call(Part):
     def __init__(self, str name, tuple arguments):
         cdef Sum argument
@@ -105,6 +109,7 @@ cdef class Call(Part):
         return (self.name, *[argument.formula for argument in self.arguments])
 
 
+@cython.no_gc
 cdef class Term(Part):
     """`factors` holds (base, exponent) pairs, those with an exact negative exponent last."""
 
@@ -166,6 +171,7 @@ cdef class Term(Part):
         return above if below is None else ("div", above, below)
 
 
+@cython.no_gc
 cdef class Sum(Part):
     def __init__(self, tuple terms):
         cdef Term term

@@ -70,7 +70,7 @@ def _simplified(models: list[Sum], sample: Sample, deadline: float) -> tuple[lis
     exact = [fit for fit in relative.fit(fit.model for fit in fits if fit.loss < 1e-12) if relative.exact(fit)]
     if exact:
         best = min(exact, key=relative.score)
-        best = min(filter(relative.exact, [best, *tidied(best, relative, 8)]), key=relative.score)
+        best = min(filter(relative.exact, [best, *tidied(best, relative)]), key=relative.score)
         best = polishing.with_short_digits(best, relative)
     else:
         fits = _safe(fits, probes)
@@ -78,7 +78,7 @@ def _simplified(models: list[Sum], sample: Sample, deadline: float) -> tuple[lis
             return None
         for fit in sorted(fits, key=sample.score)[:3]:
             if time.monotonic() < deadline:
-                fits += _safe(tidied(fit, sample, 2), probes)
+                fits += _safe(tidied(fit, sample), probes)
         best = min(fits, key=sample.score)
         if time.monotonic() < deadline:
             best = [*_safe([polishing.with_doubts_fitted(best, sample)], probes), best][0]

@@ -1,5 +1,6 @@
 """Tens of thousands of terms, each the product of one from each of two shelves, that are never written out."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,13 +22,13 @@ class Bank:
     def __init__(self, setting: Setting, blocks: Sequence[Block]) -> None:
         self.setting = setting
         self._blocks = [sorted(block, key=len) for block in blocks if len(block[0]) and len(block[1])]
-        self._scaled = [[_normalised(shelf.values) for shelf in block] for block in self._blocks]
-        self._squares = [[values * values for values in block] for block in self._scaled]
-        self.starts = np.cumsum([0] + [len(few) * len(many) for few, many in self._blocks])
+        self._scaled = [[shelf.scaled for shelf in block] for block in self._blocks]
+        self._squares = [[shelf.squares for shelf in block] for block in self._blocks]
+        self.starts = np.cumsum([0] + [len(few) * len(many) for few, many in self._blocks]).tolist()
         self.costs = np.concatenate([[], *[(few.costs[:, None] + many.costs).ravel() for few, many in self._blocks]])
 
     def __len__(self) -> int:
-        return int(self.starts[-1])
+        return self.starts[-1]
 
     def dots(self, vectors: Array) -> Array:
         """Vectors by terms."""
@@ -49,7 +50,7 @@ class Bank:
         """A term's own values over its scaled ones."""
         block, first, second = self._place(index)
         few, many = self._blocks[block]
-        return float(np.abs(few.values[first]).max() * np.abs(many.values[second]).max())
+        return float(few.peaks[first] * many.peaks[second])
 
     def build(self, index: int) -> Sum:
         block, first, second = self._place(index)
@@ -57,15 +58,15 @@ class Bank:
         return algebra.multiply(few.build(first), many.build(second))
 
     def _place(self, index: int) -> tuple[int, int, int]:
-        block = int(np.searchsorted(self.starts, index, "right")) - 1
-        return block, *divmod(int(index - self.starts[block]), len(self._blocks[block][1]))
+        block = bisect_right(self.starts, index) - 1
+        return block, *divmod(index - self.starts[block], len(self._blocks[block][1]))
 
     def _products(self, blocks: list[list[Array]], vectors: Array) -> Array:
         self.setting.evaluations += 1 + vectors.size * len(self) / _PRODUCTS_PER_EVALUATION
         products = np.empty((len(vectors), len(self)))
         for (few, many), first, last in zip(blocks, self.starts, self.starts[1:], strict=False):
             stacked = (vectors[:, None] * few).reshape(-1, vectors.shape[1])
-            products[:, first:last] = (stacked @ many.T).reshape(len(vectors), -1)
+            products[:, first:last] = (stacked @ many.T).reshape(len(vectors), last - first)
         return products
 
 
@@ -79,12 +80,4 @@ def staircase(monomials: Shelf, one: Shelf, atoms: Shelf, count: int) -> list[Bl
     heights = np.maximum(np.searchsorted(monomials.costs, limits[:, None] - usual, "right"), 1)
     heights = heights[max(np.searchsorted(heights @ widths, count, "right") - 1, 0)]
     steps = zip(heights, edges, edges[1:], strict=False)
-    return [(monomials, one), *[(monomials.first(height), atoms.take(np.arange(a, b))) for height, a, b in steps]]
-
-
-def _normalised(values: Array) -> Array:
-    """Each row over its largest magnitude; zeros for a row that is not finite."""
-    peaks = np.maximum(values.max(axis=1), -values.min(axis=1))
-    scaled = values / peaks[:, None]
-    scaled[~((peaks > 1e-300) & (peaks < np.inf))] = 0
-    return scaled
+    return [(monomials, one), *[(monomials.first(height), atoms.between(a, b)) for height, a, b in steps]]

@@ -41,6 +41,14 @@ class Findings:
         shorter = [fit for fit in members if fit.cost <= members[-1].cost - 20]
         return bool(shorter) and members[-1].loss > 0.85 * shorter[-1].loss
 
+    @property
+    def hope_of_exact_fit(self) -> float:
+        """The share of the work that an exact fit is worth looking for."""
+        if self.noisy:
+            return 0.1
+        lowest = min((fit.loss for fit in self.main.members), default=1.0)
+        return 0.95 if lowest < 2e-5 else 0.7
+
     def finalists(self, space: Workspace) -> list[Fit]:
         members = self.main.members
         chosen = [
@@ -53,10 +61,10 @@ class Findings:
     def _add_hunted(self, fits: list[Fit], space: Workspace) -> None:
         self.hunt.add(fits)
         fresh = set(map(id, fits))
-        leaders = most_promising([fit for fit in front(self.hunt.members) if id(fit) in fresh], 3)
+        leaders = most_promising([fit for fit in front(self.hunt.members) if id(fit) in fresh], 2)
         for fit in space.relative.fit(fit.model for fit in leaders if space.few.exact(fit)):
             self._consider_exact(fit, space)
-        self._add_main(space.many.fit((fit.model for fit in leaders), iterations=8), space)
+        self._add_main(space.many.fit((fit.model for fit in leaders), iterations=5), space)
 
     def _add_main(self, fits: list[Fit], space: Workspace) -> list[Fit]:
         for fit in space.relative.fit(fit.model for fit in fits if space.many.exact(fit)):

@@ -1,5 +1,6 @@
 """Improves a formula one change at a time, guided by a scan of what each of its parts lacks."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,19 +14,21 @@ from sggp.search.auto.term_search import matching
 from sggp.search.modelling import parts
 from sggp.search.modelling.linearisation import Linearisation
 from sggp.search.modelling.parts import ONE, is_exact
-from sggp.search.modelling.sample import Array, Fit, most_promising
-from sggp.search.modelling.tidying import tidied
+from sggp.search.modelling.sample import Array, Fit
+from sggp.search.modelling.tidying import with_tidied
 
 Factors = list[tuple[Part, float]]
 
-_SCANS, _HITS, _MUTATIONS = 5, 3, 14
+_SCANS, _HITS, _MUTATIONS = 3, 4, 16
 _CORRECTION_POWERS = (-1, -1, 0.5, -0.5, 2, -2)
 
 
 def children(fit: Fit, lexicon: Lexicon, rng: np.random.Generator) -> list[Fit]:
     sample = lexicon.sample
-    fits = sample.fit(_Growth(Linearisation(fit, sample), lexicon, rng).proposals(), keep=12)
-    return fits + [simpler for child in most_promising(fits, 3) for simpler in tidied(child, sample, 2)]
+    fits = sample.fit(_Growth(Linearisation(fit, sample), lexicon, rng).proposals(), keep=10)
+    return with_tidied(
+        [child for child in fits if child.model.shape != fit.model.shape or child.loss < fit.loss], sample, 2
+    )
 
 
 class _Growth:
@@ -33,7 +36,7 @@ class _Growth:
         self.line, self.lexicon, self.rng, self.model = line, lexicon, rng, line.model
         self.places = [(inner, term) for inner in parts.sums(line.model) for term in inner.terms]
         residual = line.residual - (line.span @ line.residual) @ line.span
-        self.directions, self.error = np.vstack([residual, line.span]), float(residual @ residual)
+        self.directions = np.vstack([residual, line.span])
         self.patience = max(line.sample.rows / 2 * np.exp(rng.uniform(-1.8, 0)), 5.0)
         self.unscaled: list[tuple[Term, Sum]] = []  # replacements for terms, whose coefficients are yet to be found
 
@@ -45,7 +48,9 @@ class _Growth:
         handicaps = self.lexicon.term_bank.handicaps(self.patience)
         for inner, term, kept in list(sites.values())[:_SCANS]:
             yield from self._additions(inner, term, kept, handicaps)
-        for index in self.rng.permutation(len(self.places))[:3]:
+        for inner, term, kept in [site for site in sites.values() if len(site[2]) < len(site[1].factors)][:2]:
+            self._substitutes(inner, term, kept, handicaps)
+        for index in self.rng.permutation(len(self.places))[:2]:
             self._factors(self.places[index][1])
         for _ in range(_MUTATIONS):
             inner, term = self.places[self.rng.integers(len(self.places))]
@@ -72,20 +77,32 @@ class _Growth:
             yield inner, term, kept
 
     def _additions(self, inner: Sum, term: Term, kept: Factors, handicaps: Array) -> Iterator[Sum]:
-        bank, slope = self.lexicon.term_bank, self.line.slope(inner)
-        for base, exponent in kept:
-            slope = slope * self.line.value(base) ** exponent
+        bank, slope = self.lexicon.term_bank, self._slope(inner, kept)
         common = algebra.product(ONE, kept)
         own = algebra.product(term.coefficient, [factor for factor in term.factors if factor not in kept])
-        for rank, (index, coefficient) in enumerate(self._scan(bank, slope, handicaps, _HITS)):
+        for rank, (index, coefficient) in enumerate(self._scan(bank, slope, handicaps, _HITS, self.directions)):
             found = bank.build(index)
             added = algebra.scale(found, coefficient / bank.scale(index))
             apart = algebra.add([algebra.as_sum(term), algebra.multiply(common, added)])
             together = algebra.multiply(common, algebra.add([own, added]))
             yield algebra.substitute(self.model, {term: min(apart, together, key=lambda form: form.cost)})
             self.unscaled.append((term, algebra.multiply(common, found)))
-            if len(kept) == len(term.factors) and rank < 2:
+            if len(kept) == len(term.factors) and rank < 2 and term.coefficient:
                 self._corrections(term, found, coefficient / term.coefficient, bank.scale(index))
+
+    def _substitutes(self, inner: Sum, term: Term, kept: Factors, handicaps: Array) -> None:
+        """Single terms of the bank in place of the factors that are not kept."""
+        line, bank = self.line, self.lexicon.term_bank
+        others = [line.slope(inner) * line.value(other) for other in inner.terms if other is not term][:4]
+        span = np.linalg.qr(np.nan_to_num(others).reshape(-1, len(line.residual)).T)[0].T
+        wanted = line.slope(term) * line.value(term) + line.residual
+        directions = np.vstack([wanted - span @ wanted @ span, span])
+        for index, _ in self._scan(bank, self._slope(inner, kept), handicaps, _HITS, directions):
+            self.unscaled.append((term, algebra.multiply(algebra.product(ONE, kept), bank.build(index))))
+
+    def _slope(self, inner: Sum, kept: Factors) -> Array:
+        """Of the model, by whatever multiplies the kept factors in a new term of `inner`."""
+        return math.prod([self.line.value(base) ** exponent for base, exponent in kept], start=self.line.slope(inner))
 
     def _corrections(self, term: Term, found: Sum, share: float, size: float) -> None:
         """Factors that all equal 1 + share * found / size to first order."""
@@ -102,20 +119,27 @@ class _Growth:
     def _factors(self, term: Term) -> None:
         bank, whole = self.lexicon.factor_bank, algebra.as_sum(term)
         slope = self.line.slope(term) * self.line.value(term)
-        for index, coefficient in self._scan(bank, slope, bank.handicaps(self.patience), 2):
+        for index, coefficient in self._scan(bank, slope, bank.handicaps(self.patience), 2, self.directions):
             base, power = bank.build(index), coefficient / bank.scale(index)
             for exponent in (power, Exact(np.clip(np.rint(2 * power) / 2, -9, 9) or np.sign(power))):
                 self.unscaled.append((term, algebra.multiply(whole, algebra.power(base, exponent))))
 
-    def _scan(self, bank: Bank, slope: Array, handicaps: Array, count: int) -> list[tuple[int, float]]:
-        """The terms that, times `slope`, best explain the residual once the constants have followed."""
+    def _scan(
+        self, bank: Bank, slope: Array, handicaps: Array, count: int, directions: Array
+    ) -> list[tuple[int, float]]:
+        """The terms that, times `slope`, best explain the first of `directions`, with free use of the others."""
         peak = float(np.abs(slope).max())
         if not 1e-300 < peak < np.inf:
             return []
-        dots, norms = bank.dots(self.directions * (slope / peak)), bank.norms(slope / peak)
+        dots, norms = bank.dots(directions * (slope / peak)), bank.norms(slope / peak)
         free = norms - np.einsum("ij,ij->j", dots[1:], dots[1:])
-        best = scan.best_additions(dots[0], free, norms, handicaps, self.error, count)
-        return list(zip(best.tolist(), (dots[0, best] / free[best] / peak).tolist(), strict=True))
+        best = scan.best_additions(dots[0], free, norms, handicaps, directions[0] @ directions[0], 5 * count)
+        # Neighbours in the list are often one shape at several scales, and fitting would make them the same.
+        kinds: dict[int, int] = {}
+        for index in best.tolist():
+            if len(kinds) < count:
+                kinds.setdefault(bank.build(index).shape, index)
+        return [(index, float(dots[0, index] / free[index] / peak)) for index in kinds.values()]
 
     def _replacements(self) -> Iterator[Sum]:
         if not self.unscaled:

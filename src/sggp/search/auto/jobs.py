@@ -1,5 +1,6 @@
 """The steps of the default search that work on normal forms."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,11 +12,12 @@ from sggp.search.auto import growth, views
 from sggp.search.auto.findings import Findings
 from sggp.search.auto.lexicon import Lexicon, Recipe
 from sggp.search.auto.pool import Pool
-from sggp.search.auto.term_search import Effort, TermSearch
+from sggp.search.auto.pursuit import Effort
+from sggp.search.auto.term_search import TermSearch
 from sggp.search.auto.workspace import Workspace
 from sggp.search.modelling.linearisation import Linearisation
 from sggp.search.modelling.sample import front, most_promising
-from sggp.search.modelling.tidying import tidied
+from sggp.search.modelling.tidying import with_tidied
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Solve:
             sample = space.many.take(space.few_rows, y=smooth)
         if not self.partial:
             return views.whole(sample, lexicon.lattice)
-        members = front(pool.members)
+        members = [fit for fit in front(pool.members) if fit.model.size > 4]
         if not members:
             return None
         fit = members[int(len(members) * rng.random() ** 1.5)]
@@ -65,14 +67,13 @@ class Grow:
     recipe: Recipe
     few: bool
     young: bool
-    thrift: float = 0.0
+    thrift: float = 0.0  # how much each nat counts against being chosen
+    ceiling: float = math.inf  # the cost above which a formula is seldom chosen
 
     def run(self, findings: Findings, space: Workspace, rng: np.random.Generator) -> None:
         pool = findings.young if self.young else findings.hunt if self.few else findings.main
         if pool.bands:
-            capped = findings.best is not None and (findings.exact or not self.few)
-            ceiling = findings.best.cost + 5 if capped and findings.best else np.inf
-            parent = pool.visit(rng, self.thrift, ceiling)
+            parent = pool.visit(rng, self.thrift, self.ceiling)
             findings.add(
                 growth.children(parent, space.lexicon(self.recipe, self.few), rng), space, self.few, self.young
             )
@@ -106,8 +107,4 @@ class Baselines:
 def adopt(models: list[Sum], findings: Findings, space: Workspace, few: bool, young: bool = True) -> None:
     sample = space.few if few else space.many
     fits = sample.fit(models, keep=8)
-    leaders = most_promising(fits, 2) if fits else []
-    if fits and (closest := min(fits, key=sample.score)) not in leaders:
-        leaders.append(closest)
-    fits += [simpler for fit in leaders for simpler in tidied(fit, sample, 8 if sample.exact(fit) else 2)]
-    findings.add(fits, space, few, young)
+    findings.add(with_tidied(fits, sample, 2), space, few, young)

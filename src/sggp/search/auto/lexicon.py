@@ -2,21 +2,21 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from sggp._core import algebra, description, evaluation
 from sggp._core.normal_form import NEEDS, Exact, Sum
 from sggp.search.auto.bank import Bank, staircase
-from sggp.search.auto.monomials import Lattice
-from sggp.search.auto.shapes import shapes
+from sggp.search.auto.monomials import Lattice, Powers
+from sggp.search.auto.shapes import Shape, shapes
 from sggp.search.auto.shelves import Shelf, cheapest, cheapest_pairs, joined, products, unit_shelf
 from sggp.search.modelling.parts import MINUS, ONE
 from sggp.search.modelling.sample import Array, Sample
 
 _SCALES = np.array([1, 0.5, 2, math.pi, 2 * math.pi, 0.5 / math.pi, 0.25, 1 / 3])
-_SCALE_COSTS = np.array([0, 1.5, 1.8, 2.5, 2.5, 2.8, 3.2, 3.2])
+_SCALE_COSTS = np.array([0, 1.8, 2.2, 3.0, 3.0, 3.0, 4.0, 4.0])
 _FITTED_COST = 2.5  # only orders the shelves; a formula pays in full when it is scored
 _POWERS = (1.0, -1.0, 2.0, -2.0, 0.5, -0.5)
 
@@ -31,6 +31,7 @@ class Recipe:
     seed: int = 0
     jitter: float = 0.5  # nats of noise on the costs, so that dearer formulas get their turn
     fitted_share: float = 0.3  # of the arguments, how many have a scale that is to be fitted
+    powers: Powers = "halves"
     found: tuple[Sum, ...] = ()  # parts of good formulas
 
 
@@ -61,7 +62,7 @@ class Lexicon:
         order = order[np.sort(np.unique(keys.round(9), return_index=True)[1])][:count]
         order = order[np.isfinite(costs[order])]
         chosen = exponents[order]
-        return Shelf(self.monomial_values(chosen), costs[order], lambda index: lattice.build(chosen[index]))
+        return Shelf(self.monomial_values(chosen), costs[order], cache(lambda index: lattice.build(chosen[index])))
 
     @cached_property
     def pure(self) -> Shelf:
@@ -114,9 +115,19 @@ class Lexicon:
     def bases(self) -> Shelf:
         """A shape of a scaled argument, whose own argument may hold a simpler base."""
         rng, plain = self._rng(2), self.plain_arguments
-        simple = self._shaped(self._scaled(plain.first(self.size // 4), rng), self.size, rng)
+        simple = self._shaped(self._scaled(plain.first(self.size // 4), rng), self.size, rng, self.shapes)
         nested = products(self.pure, simple.first(60), self.size // 12, rng, self.recipe.jitter)
-        return joined(simple, self._shaped(self._scaled(nested, rng), self.size // 4, rng), self.found).distinct()
+        return joined(
+            simple, self._shaped(self._scaled(nested, rng), self.size // 4, rng, self.shapes), self.found
+        ).distinct()
+
+    @cached_property
+    def functions(self) -> Shelf:
+        """The commonest functions of the simplest arguments, unscaled."""
+        shapes = tuple(
+            shape for shape in self.shapes if shape.rarity <= 1 and shape.formula[0] in description.FUNCTIONS
+        )
+        return self._shaped(self.plain_arguments.first(self.size // 25), self.size // 10, self._rng(5), shapes)
 
     @cached_property
     def atoms(self) -> Shelf:
@@ -185,12 +196,12 @@ class Lexicon:
 
         return Shelf(plain.values[source] * scales[:, None], np.concatenate([costs, fitted_costs]), build)
 
-    def _shaped(self, arguments: Shelf, count: int, rng: np.random.Generator) -> Shelf:
-        shape_costs = np.array([shape.cost for shape in self.shapes])
-        which, argument, costs = cheapest_pairs(shape_costs, arguments.costs, count, rng, self.recipe.jitter + 1.5)
+    def _shaped(self, arguments: Shelf, count: int, rng: np.random.Generator, shapes: tuple[Shape, ...]) -> Shelf:
+        shape_costs = np.array([shape.rarity for shape in shapes])
+        which, argument, costs = cheapest_pairs(shape_costs, arguments.costs, count, rng, self.recipe.jitter)
         values = arguments.values[argument]
-        bounds = np.searchsorted(which, np.arange(len(self.shapes) + 1))
-        for shape, first, last in zip(self.shapes, bounds, bounds[1:], strict=False):
+        bounds = np.searchsorted(which, np.arange(len(shapes) + 1))
+        for shape, first, last in zip(shapes, bounds, bounds[1:], strict=False):
             if last > first:
                 flat = evaluation.Data(values[first:last].reshape(-1, 1))
                 values[first:last] = evaluation.predict(shape.tree, flat).reshape(last - first, -1)
@@ -198,7 +209,7 @@ class Lexicon:
         values[negative] *= -1
 
         def build(index: int) -> Sum:
-            base = self.shapes[which[index]].of(arguments.build(argument[index]))
+            base = shapes[which[index]].of(arguments.build(argument[index]))
             return algebra.scale(base, MINUS) if negative[index] else base
 
         return Shelf(values, costs, build).distinct()

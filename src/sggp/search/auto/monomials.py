@@ -1,6 +1,7 @@
 """Products of powers of the columns, as rows of exponents, listed cheapest first."""
 
 from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from sggp._core.normal_form import NEEDS, Call, Exact, Part, Sum, Variable
 from sggp.search.modelling.parts import ONE, is_exact
 from sggp.search.modelling.sample import Array
 from sggp.search.modelling.setting import Setting
+
+Powers = Literal["halves", "whole", "natural"]
 
 _STEPS = (0, 1, -1, 2, -2, 0.5, -0.5, 3, -3, 4, -4, 1.5, -1.5, 5, -5, 6, -6)
 _HIGHEST = 30
@@ -19,8 +22,8 @@ _COUNT = 3000
 class Lattice:
     """The monomials of some columns. A strict lattice holds only those without a unit."""
 
-    def __init__(self, setting: Setting, columns: tuple[int, ...], strict: bool) -> None:
-        self.setting, self.columns, self.strict = setting, list(columns), strict
+    def __init__(self, setting: Setting, columns: tuple[int, ...], strict: bool, powers: Powers = "halves") -> None:
+        self.setting, self.columns, self.strict, self.powers = setting, list(columns), strict, powers
         self.variable_cost = description.variable(max(len(columns), 1))
         lowest, highest = setting.lowest[self.columns], setting.highest[self.columns]
         self._no_roots = (lowest < 0) | bool(setting.forbidden & NEEDS["sqrt"])
@@ -34,7 +37,8 @@ class Lattice:
                 self._pivots.append(j)
         self.free = [j for j in range(len(columns)) if j not in self._pivots]
         self.basis = np.eye(len(columns))[self.free] - self._solved(self.units[self.free])
-        kinds = tuple((bool(self._no_roots[j]), bool(self._no_division[j]) and not strict) for j in self.free)
+        no_roots, no_division = self._no_roots | (powers != "halves"), self._no_division | (powers == "natural")
+        kinds = tuple((bool(no_roots[j]), bool(no_division[j]) and not strict) for j in self.free)
         self.steps = _cheapest_exponents(kinds, self.variable_cost) @ self.basis
 
     def particular(self, unit: Array | None) -> Array | None:

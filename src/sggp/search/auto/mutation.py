@@ -88,6 +88,6 @@ def _shaped(argument: Sum, values: Array, lexicon: Lexicon, rng: np.random.Gener
     """A random shape of the argument, scaled so that the shape bends within its range."""
     size = float(np.abs(values[rng.integers(len(values), size=3)]).max())
     if lexicon.shapes and 0 < size < np.inf:
-        shape = any_of(lexicon.shapes, rng)
+        shape = lexicon.shapes[int(len(lexicon.shapes) * rng.random() ** 1.7)]
         factor = float(np.exp(rng.normal(0.5 * shape.periodic, 1.0)) / size)
         yield shape.of(algebra.scale(argument, factor if values.max() > 0 else -factor))

@@ -1,5 +1,6 @@
 """Decides what the default search tries next: a fixed opening, then episodes drawn to suit what has been found."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +12,9 @@ from sggp.search.auto.evolution import Evolve
 from sggp.search.auto.findings import Findings
 from sggp.search.auto.jobs import Baselines, Grow, Restart, Solve
 from sggp.search.auto.lexicon import Recipe
+from sggp.search.auto.monomials import Powers
+from sggp.search.auto.pursuit import Effort
 from sggp.search.auto.screening import MOST_COLUMNS
-from sggp.search.auto.term_search import Effort
 from sggp.search.auto.views import OUTER
 from sggp.search.auto.workspace import Workspace
 from sggp.search.modelling import parts
@@ -21,61 +23,71 @@ from sggp.search.modelling.sample import Fit, front
 
 Job = Baselines | Evolve | Grow | Restart | Solve
 
+# The commonest first.
 _FORMS: tuple[tuple[Any, str], ...] = (
     *[("sum", "y"), ("product", "y"), ("sum", "1/y"), ("sum", "y**2"), ("ratio", "y"), ("sum", "1/y**2")],
     *[("sum", "sqrt"), ("sum", "1/sqrt"), ("ratio", "y**2"), ("ratio", "sqrt")],
 )
+_SUMS = [form for form in _FORMS[:6] if form[0] != "product"]
+_LONG = 6  # constants, from which on a formula is more likely a fit to messy data than a law
 
 
 def opening(space: Workspace, rng: np.random.Generator) -> list[Job]:
     """Cheap solves first, since most laws fall to one of them."""
     setting, varying = space.setting, tuple(space.screen.varying.tolist())
-    columns = (
-        varying if len(varying) <= MOST_COLUMNS + 2 else space.screen.columns(set(), space.many.y, MOST_COLUMNS, rng)
-    )
+    wide = len(varying) > MOST_COLUMNS + 2
+    columns = space.screen.columns(set(), space.many.y, MOST_COLUMNS, rng) if wide else varying
     jobs: list[Job] = [Baselines(varying if len(varying) <= 30 else columns)]
     if not columns:
         return jobs
-    formable = setting.has_units and space.lattice(columns, True).particular(setting.target) is not None
-    kinds = [True] * formable + [False] * setting.unit_constants
-    recipes = [Recipe(columns, strict, seed=int(rng.integers(2**32))) for strict in kinds]
+    kinds = [True] * _can_be_strict(space, columns) + [False] * (setting.unit_constants or not setting.has_units)
+    recipes = [
+        Recipe(columns, strict, _shelf_size(space, columns, strict), int(rng.integers(2**32))) for strict in kinds
+    ]
     jobs[:0] = [Solve(recipe, "power_laws") for recipe in recipes]
     for recipe in recipes:
-        jobs += [Solve(recipe, form, transform) for form, transform in _FORMS[:6]]
         jobs += [
-            Solve(recipe, form, transform, Effort(12_000, 4)) for form, transform in _FORMS[:5] if form != "product"
+            Solve(recipe, *form, Effort(depth=4, overshoot=24 * (form[0] == "sum"), breadth=2)) for form in _FORMS[:6]
         ]
-        jobs += [Solve(recipe, "sum", name, Effort(3000, 3)) for name in OUTER]
-        jobs += [Solve(recipe, "power_laws", few=False), *[Grow(replace(recipe, size=400), False, False)] * 2]
+        jobs += [Solve(recipe, *form, Effort(2000, True, 4, 30, 2)) for form in _SUMS]
+        jobs += [Solve(recipe, *form, Effort(12_000, depth=2)) for form in _SUMS]
+        jobs += [
+            Solve(recipe, form, name, Effort(2000, True, 2, breadth=1)) for name in OUTER for form in ("sum", "ratio")
+        ]
+        dense = replace(recipe, size=100, powers="natural")
+        jobs += [Solve(dense, *form, Effort(depth=5, overshoot=24, breadth=1)) for form in _SUMS]
+        jobs += [Solve(recipe, "power_laws", few=False), *[Grow(replace(recipe, size=300), False, False, 0, 40)] * 2]
     return jobs
 
 
 def episode(findings: Findings, space: Workspace, rng: np.random.Generator) -> list[Job]:
     """A fresh start that is grown for a while under shelter, and then some growth of the best so far."""
-    few = findings.exact or rng.random() < (0.08 if findings.noisy else 0.75)
+    best = findings.best
+    few = findings.exact or best is None or rng.random() < findings.hope_of_exact_fit
     recipe = _recipe(findings, space, few, rng)
     if not recipe.columns:
         return [Restart()]
-    growing = recipe if few else replace(recipe, size=500)
-    long_formula = not few and findings.best is not None and findings.best.model.constants > 6
+    long = not few and best is not None and best.model.constants > _LONG
     jobs: list[Job] = [Restart()]
-    if rng.random() < 0.2:
-        jobs.append(Evolve(few))
-    else:
-        jobs += [_solve(recipe, few, rng) for _ in range(2 if long_formula else 5)]
-    jobs += [Grow(growing, few, young=True, thrift=0.02)] * (3 if long_formula else 6)
-    return jobs + [Grow(growing, few, young=False, thrift=0.015 if few else -0.015 * long_formula)] * (
-        10 if long_formula else 4
-    )
+    jobs += [Evolve(few)] if rng.random() < 0.2 else [_solve(recipe, few, rng) for _ in range(1 if long else 4)]
+    if few:
+        ceiling = min(rng.uniform(35, 70), best.cost if findings.exact and best else math.inf)
+        return jobs + [Grow(recipe, few, True, 0.02, ceiling - 10)] * 7 + [Grow(recipe, few, False, 0, ceiling)] * 5
+    assert best is not None
+    recipe = replace(recipe, size=400)
+    lasting = Grow(recipe, few, False, -0.015 * long, best.cost + 5)
+    return jobs + [Grow(recipe, few, True, 0.02, best.cost)] * (2 if long else 5) + [lasting] * (14 if long else 5)
 
 
 def _solve(recipe: Recipe, few: bool, rng: np.random.Generator) -> Solve:
     form, transform = _FORMS[int(len(_FORMS) * rng.random() ** 1.6)]
     if rng.random() < 0.1:
         transform = any_of(list(OUTER), rng)
-    products = any_of((0, 0, 5000, 20_000), rng)
-    depth = any_of((3, 4, 6) if products or not few else (4, 8, 14), rng)
-    effort = Effort(products, depth, float(np.exp(rng.uniform(2, 4.5))), few, any_of((0, 0, 1, 2, 5), rng))
+    efforts = [Effort(depth=4), Effort(4000, True, 3), Effort(4000, depth=2, breadth=10), Effort(20_000, depth=3)]
+    if few:
+        efforts += [Effort(depth=5, overshoot=30, breadth=1), Effort(5000, True, 4, 40, breadth=1)]
+    effort = any_of(efforts, rng)
+    effort = replace(effort, patience=math.exp(rng.uniform(2, 4.5)), pairs=few, detour=any_of((0, 0, 1, 2, 5), rng))
     return Solve(recipe, form, transform, effort, few, denoised=rng.random() < 0.85, partial=rng.random() < 0.35)
 
 
@@ -84,16 +96,26 @@ def _recipe(findings: Findings, space: Workspace, few: bool, rng: np.random.Gene
     guide = any_of(members[len(members) // 2 :], rng) if members and (few or findings.best is None) else findings.best
     used = set() if guide is None else parts.columns(guide.model)
     columns = tuple(space.screen.varying.tolist())
-    if len(columns) > MOST_COLUMNS + 2 or (used and rng.random() < 0.5):
+    wide = len(columns) > MOST_COLUMNS + 2
+    if wide or (used and rng.random() < 0.5):
         residual = space.many.y - (0 if guide is None else np.nan_to_num(space.many.predict([guide.model])[0]))
-        extra = any_of((0, 1, 3, 6), rng) if len(columns) > MOST_COLUMNS + 2 else 0
-        columns = space.screen.columns(used, residual, extra if used else MOST_COLUMNS, rng)
-    strict = setting.has_units and space.lattice(columns, True).particular(setting.target) is not None
+        columns = space.screen.columns(used, residual, wide * any_of((0, 1, 3, 6), rng) if used else MOST_COLUMNS, rng)
+    strict = _can_be_strict(space, columns)
     if setting.unit_constants and strict:
         priced = guide is not None and setting.unit_price(guide.model) > 0
-        strict = rng.random() < (0.5 if priced else 0.85)
+        strict = rng.random() < (0.6 if priced else 0.85)
     jitter, fitted_share = any_of((0.5, 2.0, 4.0), rng), any_of((0.1, 0.4, 0.8), rng)
-    return Recipe(columns, strict, 1500, int(rng.integers(2**32)), jitter, fitted_share, _good_parts(members, rng))
+    powers: Powers = any_of(("halves", "whole"), rng)
+    size, seed = _shelf_size(space, columns, strict), int(rng.integers(2**32))
+    return Recipe(columns, strict, size, seed, jitter, fitted_share, powers, _good_parts(members, rng))
+
+
+def _can_be_strict(space: Workspace, columns: tuple[int, ...]) -> bool:
+    return space.setting.has_units and space.lattice(columns, True).particular(space.setting.target) is not None
+
+
+def _shelf_size(space: Workspace, columns: tuple[int, ...], strict: bool) -> int:
+    return min(200 + 330 * len(space.lattice(columns, strict).free), 1500)
 
 
 def _good_parts(members: list[Fit], rng: np.random.Generator) -> tuple[Sum, ...]:

@@ -1,6 +1,7 @@
 """Picks a few terms from a bank whose sum fits a target: orthogonal least squares with exchanges."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,18 @@ from sggp.search.auto.bank import Bank
 from sggp.search.modelling.sample import Array
 
 _EXACT = 1e-22  # of the target's squared length
+
+
+@dataclass(frozen=True)
+class Effort:
+    products: int = 0  # of monomials with atoms; with none, the bank holds monomials alone
+    plain: bool = False  # only the commonest functions as atoms: fewer look alike, so fewer mislead
+    depth: int = 6  # the most terms
+    overshoot: int = 0  # how many terms to choose at first, of which the best are kept
+    breadth: int = 3  # how many choices are offered for each of the first terms
+    patience: float = 40.0  # the nats that an error lower by a factor of e is worth
+    pairs: bool = True  # whether to check every pair of terms for completing an exact fit
+    detour: int = 0  # how far down the list of the best the first term is, so that another run ends elsewhere
 
 
 class Solution(NamedTuple):
@@ -25,22 +38,20 @@ class Pursuit:
     def __init__(self, bank: Bank, target: Array, weights: Array, forced: Array, patience: float) -> None:
         self.bank, self.weights = bank, weights / np.abs(weights).max()
         self.target, self.forced = target * self.weights, forced * self.weights
-        self.total = float(self.target @ self.target)
+        self.total = float(self.target @ self.target) or 1.0
         self.handicaps, self.norms = bank.handicaps(patience), bank.norms(self.weights)
         _, strengths, directions = np.linalg.svd(self.forced, full_matrices=False)
         self.fixed = directions[strengths > 1e-10 * strengths.max(initial=0)]
-        fixed_dots = bank.dots(self.fixed * self.weights) if len(self.fixed) else np.zeros((0, len(bank)))
+        fixed_dots = bank.dots(self.fixed * self.weights)
         self.outside = self.norms - np.einsum("ij,ij->j", fixed_dots, fixed_dots)
         self.left = self._outside_forced(self.target)
 
-    def solutions(self, depth: int, rng: np.random.Generator, pairs: bool, detour: int = 0) -> Iterator[Solution]:
-        """The best few of each size up to `depth`, ending at an exact one.
-
-        With `pairs`, every pair of terms is checked for whether it completes an exact fit. With `detour`, the first
-        term is only that far down the list of the best, so that another run ends elsewhere.
-        """
-        chosen: list[int] = []
-        columns, dots = np.zeros((0, len(self.target))), np.zeros((0, len(self.bank)))
+    def solutions(self, effort: Effort, rng: np.random.Generator) -> Iterator[Solution]:
+        """The best few of each size up to the effort's depth, ending at an exact one."""
+        room = (np.count_nonzero(self.weights) - len(self.fixed)) // 2
+        depth, detour = min(effort.depth, room), effort.detour
+        chosen = self._pruned(self._overshot(min(effort.overshoot, room)), depth - 1) if effort.overshoot else []
+        columns, dots = self._columns(chosen)
         for _ in range(3 * depth):
             self.bank.setting.workers.check()
             basis, triangle = np.linalg.qr(columns.T)
@@ -59,34 +70,78 @@ class Pursuit:
             if exchange is not None and exchange[1] not in chosen:
                 slot, term = exchange
                 chosen[slot] = term
-                columns[slot], dots[slot] = self._column(term)
+                columns[[slot]], dots[[slot]] = self._columns([term])
                 continue
             if len(chosen) > 1:
                 yield self._solved(chosen)
-            if pairs and len(chosen) in (0, 1, 2, 4, depth):
+            if effort.pairs and len(chosen) in (0, 1, 2, depth):
                 for pair in self._completing_pairs(basis, residual, state[0], free, rng):
                     if (solution := self._solved([*chosen, *pair])).error < 1e-9 * error / self.total:
                         yield solution
                         return
-            best = scan.best_additions(*state, 4 + detour).tolist()
-            if len(chosen) == depth or not best:
+            best = scan.best_additions(*state, effort.breadth + detour).tolist()
+            if len(chosen) >= depth or not best:
                 break
-            for term in best[: 2 if chosen else 4] if len(chosen) < 3 else ():
+            for term in best[: effort.breadth] if len(chosen) < 3 else ():
                 yield self._solved([*chosen, term])
             chosen.append(best[0 if chosen else min(detour, len(best) - 1)])
-            column, dot = self._column(chosen[-1])
+            column, dot = self._columns(chosen[-1:])
             columns, dots = np.vstack([columns, column]), np.vstack([dots, dot])
         yield self._solved(chosen)
 
     def _outside_forced(self, vector: Array) -> Array:
         return vector - (vector @ self.fixed.T) @ self.fixed
 
-    def _column(self, term: int) -> tuple[Array, Array]:
-        column = self._outside_forced(self.bank.scaled_values(term) * self.weights)
-        return column, self.bank.dots(column[None] * self.weights)[0]
+    def _values(self, terms: list[int]) -> Array:
+        return np.array([self.bank.scaled_values(term) for term in terms]).reshape(-1, len(self.weights)) * self.weights
+
+    def _columns(self, terms: list[int]) -> tuple[Array, Array]:
+        columns = self._outside_forced(self._values(terms))
+        return columns, self.bank.dots(columns * self.weights)
+
+    def _overshot(self, count: int) -> list[int]:
+        """Far more terms than a law has. Early choices are often near misses, but the true terms join in the end."""
+        chosen: list[int] = []
+        basis, residual, free = np.zeros((count, len(self.left))), self.left.copy(), self.outside.copy()
+        overlaps = self.bank.dots(residual[None] * self.weights)[0]
+        while len(chosen) < count and (error := float(residual @ residual)) > _EXACT * self.total:
+            best = scan.best_additions(overlaps, free, self.norms, self.handicaps, error, 1).tolist()
+            if not best:
+                break
+            column = self._values(best)[0]
+            for _ in range(2):
+                column = self._outside_forced(column - basis @ column @ basis)
+            basis[len(chosen)] = column = column / np.sqrt(column @ column)
+            dots, share = self.bank.dots(column[None] * self.weights)[0], column @ residual
+            residual -= share * column
+            overlaps -= share * dots
+            free -= dots * dots
+            chosen += best
+        return chosen
+
+    def _pruned(self, chosen: list[int], count: int) -> list[int]:
+        """The `count` terms that matter most, or as many as an exact fit needs."""
+        basis, triangle = np.linalg.qr(self._outside_forced(self._values(chosen)).T)
+        duals, shares = np.linalg.inv(triangle), self.left @ basis
+        exact = np.sum((self.left - basis @ shares) ** 2) < _EXACT * self.total
+        kept = np.array(chosen, int)
+        while len(kept) > (1 if exact else count):
+            lengths = np.einsum("ij,ij->i", duals, duals)
+            rises = (duals @ shares) ** 2 / lengths
+            slot = int(np.argmin(rises / self.handicaps[kept]))
+            if exact and rises[slot] > 100 * _EXACT * self.total:
+                if len(kept) <= 2 * count + 4:
+                    break
+                exact = False
+            others = np.arange(len(kept)) != slot
+            duals, kept = (
+                duals[others] - np.outer(duals[others] @ duals[slot], duals[slot] / lengths[slot]),
+                kept[others],
+            )
+        return kept.tolist()
 
     def _solved(self, terms: list[int]) -> Solution:
-        columns = np.vstack([self.forced, *[self.bank.scaled_values(term) * self.weights for term in terms]])
+        columns = np.vstack([self.forced, self._values(terms)])
         lengths = np.maximum(np.linalg.norm(columns, axis=1), 1e-300)
         solution = np.linalg.lstsq(columns.T / lengths, self.target, rcond=1e-13)[0] / lengths
         residual = self.target - solution @ columns

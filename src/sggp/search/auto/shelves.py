@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,10 +28,28 @@ class Shelf:
         return len(self.costs)
 
     def take(self, indices: Indices) -> Shelf:
-        return Shelf(self.values[indices], self.costs[indices], lambda index: self.build(indices[index]))
+        return Shelf(self.values[indices], self.costs[indices], cache(lambda index: self.build(int(indices[index]))))
 
     def first(self, count: int) -> Shelf:
-        return Shelf(self.values[:count], self.costs[:count], self.build)
+        return self if count >= len(self) else self.between(0, count)
+
+    def between(self, first: int, last: int) -> Shelf:
+        return Shelf(self.values[first:last], self.costs[first:last], lambda index: self.build(first + index))
+
+    @cached_property
+    def peaks(self) -> Array:
+        return np.abs(self.values).max(axis=1)
+
+    @cached_property
+    def scaled(self) -> Array:
+        """Each formula over its peak; zeros for one that is not finite."""
+        scaled = self.values * (1 / self.peaks)[:, None]
+        scaled[~((self.peaks > 1e-300) & (self.peaks < np.inf))] = 0
+        return scaled
+
+    @cached_property
+    def squares(self) -> Array:
+        return self.scaled * self.scaled
 
     def distinct(self) -> Shelf:
         """Cheapest first, without those that are not finite, are constant or are multiples of a cheaper one."""
@@ -49,10 +69,10 @@ def unit_shelf(rows: int) -> Shelf:
 
 
 def joined(*shelves: Shelf) -> Shelf:
-    starts = np.cumsum([0, *map(len, shelves)])
+    starts = np.cumsum([0, *map(len, shelves)]).tolist()
 
     def build(index: int) -> Sum:
-        owner = int(np.searchsorted(starts, index, "right")) - 1
+        owner = bisect_right(starts, index) - 1
         return shelves[owner].build(index - starts[owner])
 
     return Shelf(np.concatenate([s.values for s in shelves]), np.concatenate([s.costs for s in shelves]), build)

@@ -1,7 +1,7 @@
 """Solves what is linear: a target as a short sum, ratio or product of formulas from a lexicon."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,19 +9,10 @@ from sggp._core import algebra
 from sggp._core.normal_form import Call, Exact, Sum
 from sggp.search.auto.bank import Bank, staircase
 from sggp.search.auto.lexicon import Lexicon
-from sggp.search.auto.pursuit import Pursuit, Solution
+from sggp.search.auto.pursuit import Effort, Pursuit, Solution
 from sggp.search.auto.shelves import Shelf, joined, products
 from sggp.search.auto.views import View
 from sggp.search.modelling.sample import Array
-
-
-@dataclass(frozen=True)
-class Effort:
-    products: int = 0  # of monomials with atoms; with none, the bank holds monomials alone
-    depth: int = 6  # the most terms
-    patience: float = 40.0  # the nats that an error lower by a factor of e is worth
-    pairs: bool = True  # whether an exact fit may exist
-    detour: int = 0
 
 
 class TermSearch:
@@ -45,7 +36,10 @@ class TermSearch:
         if not self.log_weights.any():
             return []
         bank = Bank(self.setting, [(self.lexicon.one, self.lexicon.logarithms)])
-        return self._products(list(self._pursue(bank, self.log_target, self.log_weights, self.log_columns, 3)), bank)
+        depth = min(self.effort.depth, 3)
+        return self._products(
+            list(self._pursue(bank, self.log_target, self.log_weights, self.log_columns, depth)), bank
+        )
 
     def sum(self) -> list[Sum]:
         bank = Bank(self.setting, self._terms())
@@ -57,7 +51,7 @@ class TermSearch:
         lexicon, y, weights = self.lexicon, self.view.target, self.view.weights
         below = lexicon.pure.first(lexicon.size // 2)
         if self.effort.products:
-            below = joined(below, products(lexicon.pure, lexicon.atoms, lexicon.size, self.rng, lexicon.recipe.jitter))
+            below = joined(below, products(lexicon.pure, self._atoms(), lexicon.size, self.rng, lexicon.recipe.jitter))
         below = below.distinct()
         shares = (weights * y / np.abs(weights * y).max()) ** 2
         means = below.values @ (shares / shares.sum())
@@ -74,9 +68,8 @@ class TermSearch:
         return models
 
     def _pursue(self, bank: Bank, target: Array, weights: Array, forced: Array, depth: int) -> Iterator[Solution]:
-        depth = min(depth, (np.count_nonzero(weights) - len(forced)) // 2)
         pursuit = Pursuit(bank, target, weights, forced, self.effort.patience)
-        return pursuit.solutions(depth, self.rng, self.effort.pairs, self.effort.detour)
+        return pursuit.solutions(replace(self.effort, depth=depth), self.rng)
 
     def _power_law(self) -> Array:
         weights = self.log_weights / max(self.log_weights.max(), 1e-300)
@@ -87,9 +80,15 @@ class TermSearch:
         lexicon = self.lexicon
         powers = self._power_law()[1:]
         powers = np.rint(powers + (self.effort.detour > 0) * self.rng.uniform(-0.4, 0.4, len(powers)))
-        monomials = lexicon.monomials(self.unit + np.clip(powers, -8, 8) @ self.lattice.basis, lexicon.size)
-        atoms = lexicon.atoms if self.effort.products else lexicon.one
-        return staircase(monomials, lexicon.one, atoms, self.effort.products)
+        centre = self.unit + np.clip(powers, -8, 8) @ self.lattice.basis
+        polynomial = self.lattice.powers == "natural" and not self.lattice.strict
+        monomials = lexicon.pure if polynomial else lexicon.monomials(centre, lexicon.size)
+        return staircase(monomials, lexicon.one, self._atoms(), self.effort.products)
+
+    def _atoms(self) -> Shelf:
+        if not self.effort.products:
+            return self.lexicon.one
+        return self.lexicon.functions if self.effort.plain else self.lexicon.atoms
 
     def _products(self, solutions: list[Solution], bank: Bank | None) -> list[Sum]:
         models = []

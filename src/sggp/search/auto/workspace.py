@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from sggp.search.auto.lexicon import Lexicon, Recipe
-from sggp.search.auto.monomials import Lattice
+from sggp.search.auto.monomials import Lattice, Powers
 from sggp.search.auto.screening import Screen
 from sggp.search.modelling.probes import Probes
 from sggp.search.modelling.sample import Sample, some_rows
@@ -21,10 +21,10 @@ class Workspace:
     def __init__(self, task: Task, rng: np.random.Generator) -> None:
         self.data, self.setting = task.data, Setting(task)
         self.many = Sample.of(self.setting, task.data, some_rows(len(task.data.y), _MANY_ROWS, rng))
-        self.few_rows = some_rows(self.many.rows, _FEW_ROWS, rng)
+        self.few_rows = some_rows(self.many.rows, min(48 + 12 * self.many.X.shape[1], _FEW_ROWS), rng)
         self.few = self.many.take(self.few_rows).relative()
-        self._lattices: dict[tuple[tuple[int, ...], bool], Lattice] = {}
-        self._lexicons: dict[bool, Lexicon] = {}
+        self._lattices: dict[tuple[tuple[int, ...], bool, Powers], Lattice] = {}
+        self._lexicons: dict[tuple[Recipe, bool], Lexicon] = {}
 
     @cached_property
     def relative(self) -> Sample:
@@ -38,15 +38,17 @@ class Workspace:
     def screen(self) -> Screen:
         return Screen(self.many.X)
 
-    def lattice(self, columns: tuple[int, ...], strict: bool) -> Lattice:
-        if (columns, strict) not in self._lattices:
+    def lattice(self, columns: tuple[int, ...], strict: bool, powers: Powers = "halves") -> Lattice:
+        key = columns, strict, powers
+        if key not in self._lattices:
             if len(self._lattices) > 30:
                 self._lattices.clear()
-            self._lattices[columns, strict] = Lattice(self.setting, columns, strict)
-        return self._lattices[columns, strict]
+            self._lattices[key] = Lattice(self.setting, *key)
+        return self._lattices[key]
 
     def lexicon(self, recipe: Recipe, few: bool) -> Lexicon:
-        if few not in self._lexicons or self._lexicons[few].recipe != recipe:
-            lattice = self.lattice(recipe.columns, recipe.strict)
-            self._lexicons[few] = Lexicon(recipe, lattice, self.few if few else self.many)
-        return self._lexicons[few]
+        if (recipe, few) not in self._lexicons:
+            self._lexicons = dict(list(self._lexicons.items())[-2:])
+            lattice = self.lattice(recipe.columns, recipe.strict, recipe.powers)
+            self._lexicons[recipe, few] = Lexicon(recipe, lattice, self.few if few else self.many)
+        return self._lexicons[recipe, few]

@@ -11,18 +11,24 @@ from sggp.search.modelling import parts
 from sggp.search.modelling.linearisation import Linearisation
 from sggp.search.modelling.parts import ZERO, Number
 from sggp.search.modelling.rewriting import rewrites
-from sggp.search.modelling.sample import Fit, Sample
+from sggp.search.modelling.sample import Fit, Sample, most_promising
 
 
-def tidied(fit: Fit, sample: Sample, rounds: int = 3) -> list[Fit]:
-    """Simpler relatives of `fit`, found by simplifying again while the score improves."""
+def with_tidied(fits: list[Fit], sample: Sample, count: int) -> list[Fit]:
+    """Joined by simpler relatives of the `count` most promising, and of the cheapest exact one."""
+    leaders = sorted(filter(sample.exact, fits), key=lambda fit: fit.cost)[:1] or most_promising(fits, count)
+    return fits + [simpler for fit in leaders for simpler in tidied(fit, sample)]
+
+
+def tidied(fit: Fit, sample: Sample) -> list[Fit]:
+    """Simpler relatives of `fit`, found by simplifying again while the score improves by much."""
     found: list[Fit] = []
-    for _ in range(rounds):
+    for _ in range(10):
         relatives = [*restrictions(Linearisation(fit, sample)), *rewrites(fit.model, sample.exact(fit))]
         fits = sample.fit(relatives)
         found += fits
         best = min(fits, key=sample.score, default=fit)
-        if not sample.score(best) < sample.score(fit) - 1e-6:
+        if not sample.score(best) < sample.score(fit) - (1e-6 if sample.exact(fit) else 12):
             break
         fit = best
     return found
@@ -37,6 +43,8 @@ def restrictions(line: Linearisation) -> Iterator[Sum]:
     values, spread = np.array([number.value for number in fitted]), line.spread.copy()
     error = line.fit.loss * sample.variance * sample.rows
     digits, half_rows = -0.5 * math.log(min(line.fit.loss, 1.0)), max(sample.rows - len(fitted), 1) / 2
+    # Among rough constants, an odd ratio is a coincidence, and fixing it would only stop the formula from adapting.
+    dearest = 3.1 if line.fit.loss > 1e-14 else math.inf
     fixed: dict[int, Exact] = {}
     losing_steps = 0
     while len(fixed) < len(fitted) and losing_steps < 2:
@@ -45,7 +53,7 @@ def restrictions(line: Linearisation) -> Iterator[Sum]:
             (half_rows * math.log1p((shift := (value - to)) * shift / variance / error) - saving - digits, index, to)
             for index, (number, value, variance) in enumerate(zip(fitted, values.tolist(), variances, strict=True))
             if index not in fixed and math.isfinite(value)
-            for to, saving in _simple_values(number, value)
+            for to, saving in _simple_values(number, value, dearest)
         ]
         if not options:
             break
@@ -83,17 +91,16 @@ def _fixing(model: Sum, values: np.ndarray, fixed: dict[int, Exact]) -> Sum:
     return algebra.renumber(model, [fixed.get(index, value) for index, value in enumerate(values.tolist())], True)
 
 
-def _simple_values(number: Number, value: float) -> Iterator[tuple[Exact, float]]:
+def _simple_values(number: Number, value: float, dearest: float) -> Iterator[tuple[Exact, float]]:
     """What a constant might be fixed to, with the nats that each would save."""
     if number.base is not None:
         yield ZERO, description.FITTED_EXPONENT + number.base.cost
-        for steps in (1, 2, 3, 4):
+        for steps in (1, 2) if dearest < math.inf else (1, 2, 3, 4):
             if rounded := round(value * steps) / steps:
                 yield Exact(rounded), description.FITTED_EXPONENT - description.exponent(rounded)
         return
     if not number.alone:
         yield ZERO, number.term.cost + number.carries_unit * description.UNIT_CONSTANT
     if not number.carries_unit:
-        for simple in {1.0, round(abs(value)) or 0.5, *[near.value for near in description.simple_near(value, 1)]}:
-            if description.as_simple(simple):
-                yield Exact(math.copysign(simple, value)), description.FITTED - description.number(simple)
+        for simple in description.simple_near(value, dearest):
+            yield Exact(math.copysign(simple.value, value)), description.FITTED - simple.cost
