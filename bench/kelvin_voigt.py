@@ -18,6 +18,7 @@ from sggp._core.trees import pack
 from sggp._core.workers import Workers
 from sggp.language.units import UnitSystem
 from sggp.reference.sampling import Sampler, updated
+from sggp.search.fitness import exact_error
 from sggp.search.loop import generations
 from sggp.search.protocol import Task
 
@@ -52,12 +53,15 @@ def peak_megabytes():
 
 def run(search, budget, seed):
     rng = np.random.default_rng(seed)
-    task, least, sizes, memory = make_task(rng), np.inf, [], None
+    task, least, sizes, memory = make_task(rng), (np.inf, 0), [], None
     began = time.process_time()
     for state in generations(search, task, rng, budget):
         sizes.append(len(state.population.nodes) / len(state.population))
-        if state.errors.min() < least:
-            least, best = state.errors.min(), state.population.take([state.errors.argmin()])
+        # The answer is the most accurate formula, and of the exact ones the shortest.
+        errors, lengths = np.maximum(state.errors, exact_error(task.data)), state.population.sizes
+        k = np.where(errors == errors.min(), lengths, np.inf).argmin()
+        if (errors[k], lengths[k]) < least:
+            least, best = (errors[k], lengths[k]), state.population.take([k])
         if state.generation == 100:
             memory = peak_megabytes()
     seconds = time.process_time() - began

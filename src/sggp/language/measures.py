@@ -24,6 +24,7 @@ BASES = ("kg", "m", "s", "A", "K", "mol", "cd")
 _DIMENSIONS = ("[mass]", "[length]", "[time]", "[current]", "[temperature]", "[substance]", "[luminosity]")
 _NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?(e[-+][0-9]+)?")
 _QUOTES = frozenset("'\"`")
+_PREFIXES = ("nano", "micro", "milli", "centi", "kilo", "mega", "giga")  # for suggesting a spelling
 _ABSOLUTE_SCALES = {"degree_Celsius": "K", "degree_Fahrenheit": "degR"}
 _DEGREE_SIGNS = {"degreeC": "degC", "degreeF": "degF"}  # what pint makes of °C and °F
 
@@ -178,7 +179,8 @@ def _named(name: str) -> tuple[float, Powers, float]:
         unit = registry.Unit(registry.UnitsContainer({registry.get_name(name): 1}))
         zero, one, two = (registry.Quantity(value, unit).to_root_units().magnitude for value in (0.0, 1.0, 2.0))
     except PintError:
-        hint = suggestion(name, registry)
+        prefix = next((prefix for prefix in _PREFIXES if name.startswith(prefix)), "")
+        hint = suggestion(name, [prefix + known for known in registry])
         raise ValueError(f"unknown unit {name!r}" + (f"; {hint}" if hint.endswith("?") else "")) from None
     if not math.isclose(two - one, one - zero, rel_tol=1e-9):
         return 1.0, {}, 0.0  # a level such as dB is a logarithm, and so a pure number

@@ -1,4 +1,4 @@
-"""Stochastic-grammar GP (Ratle & Sebag): each generation is drawn afresh from a grammar whose weights learn."""
+"""Stochastic-grammar GP (Ratle & Sebag): each generation is drawn from a grammar whose weights learn."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 
 from sggp._core import evaluation, weights
 from sggp._core.evaluation import Data
+from sggp._core.repeats import fingerprints
 from sggp._core.sampling import MAX_DEPTH, MAX_SIZE
 from sggp._core.trees import Trees, concatenate
+from sggp._core.variation import vary
 from sggp.language.grammar import Grammar
 from sggp.search.fitness import exact_error, relative_errors
 from sggp.search.grammars import task_grammar
@@ -27,6 +29,7 @@ _PUBLISHED: dict[str, Any] = {
     "max_depth": 6,
     "max_size": 1000,  # never met at the depths that the paper studies
     "learning": "multiplicative",
+    "redrawn_share": 0.0,
     "patience": None,
     "iterations": 0,
     "scaled": False,
@@ -37,8 +40,11 @@ _PUBLISHED_OPERATORS = ("add", "mul", "pdiv", "exp")
 _PUBLISHED_CONSTANTS = (1.0, -1.0)
 
 _LEAF_SHARE = 0.5
-_NODE_PRICE = 0.02  # each node counts as this much of the logarithm of the error
-_PROGRESS = 0.1  # the fall in that cost which counts as progress
+_REDRAWS = ("replace_branch", "insert_node", "change_node", "delete_node")
+_REDRAWN_NODES = 9
+_NODE_PRICE = 0.003  # each node counts as this much of the logarithm of the error
+_PROGRESS = 0.02  # the fall in that cost which counts as progress
+_SHORTENING = 3  # generations in which an exact formula must get shorter, or the search ends
 _FIT_TOLERANCE = 1e-2
 
 
@@ -74,8 +80,10 @@ class SGGP:
         multiply a weight by 1 + learning_rate for each of the generation's best that carries its rule.
     max_size : int
         The most nodes in a formula.
+    redrawn_share : float
+        Under "frequency", the share of draws that keep one of the best formulas and draw only a part of it anew.
     patience : int or None
-        Generations without progress after which the weights start again.
+        Generations without progress after which the weights start again, unless the rows change.
     iterations : int
         Levenberg-Marquardt steps on each formula's constants.
     scaled : bool
@@ -83,7 +91,7 @@ class SGGP:
     published_grammar : bool
         Whether a task without a grammar gets the paper's.
     stop_when_exact : bool
-        Whether an exact fit ends the search.
+        Whether an exact fit ends the search, once it has stopped getting shorter.
     """
 
     population_size: int = 200
@@ -93,11 +101,12 @@ class SGGP:
     learning_rate: float = 0.2
     mutation_probability: float = 0.0
     mutation_amplitude: float = 0.01
-    max_depth: int = 6
+    max_depth: int = 9
     vectorial: bool = True
     learning: Literal["frequency", "multiplicative"] = "frequency"
-    max_size: int = 30
-    patience: int | None = 15
+    max_size: int = 40
+    redrawn_share: float = 0.5
+    patience: int | None = 10
     iterations: int = 10
     scaled: bool = True
     published_grammar: bool = False
@@ -119,6 +128,7 @@ class SGGP:
         check_number(self, "mutation_amplitude", 0)
         check_count(self, "max_depth", 1, MAX_DEPTH)
         check_count(self, "max_size", 1, MAX_SIZE)
+        check_number(self, "redrawn_share", 0, 1)
         check_count(self, "patience", 1, optional=True)
         check_count(self, "iterations", 0, 10_000)
         for name in ("vectorial", "scaled", "published_grammar", "stop_when_exact"):
@@ -149,40 +159,44 @@ class SGGP:
         return self.step(before, task, rng)
 
     def step(self, state: SGGPState, task: Task, rng: np.random.Generator) -> SGGPState:
-        if self.patience is not None and state.stalled >= self.patience:
+        if self.patience is not None and not task.changing and state.stalled >= self.patience:
             nothing = state.elite.take(slice(0))
             state = replace(state, current=state.first, elite=nothing, elite_errors=np.empty(0), stalled=0, mark=np.inf)
-        count = max(self.population_size - len(state.elite), 1)
-        trees = state.current.sample(count, rng, max_depth=self.max_depth, max_size=self.max_size, workers=task.workers)
+        trees = self._draw(state, task, rng)
         if task.changing and len(state.elite):
             trees = concatenate([state.elite, trees])
         errors, evaluations = self._errors(trees, task, state.scaled), len(trees)
         if not task.changing and len(state.elite):
             trees, errors = concatenate([state.elite, trees]), np.concatenate([state.elite_errors, errors])
 
-        floor = exact_error(task.data)
-        costs = errors if self.learning == "multiplicative" else np.log(errors + floor) + _NODE_PRICE * trees.sizes
+        floor, keeps_elite = exact_error(task.data), self.learning == "frequency"
+        misfits = np.log(np.maximum(errors, floor))
+        costs = misfits + _NODE_PRICE * trees.sizes if keeps_elite else misfits
         # The draws are independent, so their order breaks ties at random.
         ranking = np.argsort(costs, kind="stable")
-        elite = self._elite(ranking, errors + floor)
+        elite = self._elite(ranking, misfits) if keeps_elite else ranking[:0]
         current = self._learn(state.current, trees, ranking, elite, task, rng)
-        cost = float(np.log(errors[ranking[0]] + floor))
-        progressed, is_record = cost < state.mark - _PROGRESS, cost <= state.record or task.changing
-        exact = self.stop_when_exact and not task.changing and errors.min() <= floor
+
+        cost, exact = float(costs[ranking[0]]), bool(errors[ranking[0]] <= floor)
+        stalled = 0 if cost < state.mark - (0 if exact else _PROGRESS) else state.stalled + 1
+        # An exact formula may hold parts that these rows do not show, so it first gets the chance to lose them.
+        settled = exact and (not keeps_elite or stalled >= min(_SHORTENING, self.patience or _SHORTENING))
+        restarts = self.patience is not None and not task.changing
         return SGGPState(
             generation=state.generation + 1,
             evaluations=state.evaluations + evaluations,
             population=trees,
             errors=errors,
             scaled=state.scaled,
-            grammar=current if is_record or self.patience is None else state.grammar,
-            done=bool(exact) or state.generation + 1 == self.max_generations,
+            grammar=current if cost <= state.record or not restarts else state.grammar,
+            done=(settled and self.stop_when_exact and not task.changing)
+            or state.generation + 1 == self.max_generations,
             first=state.first,
             current=current,
-            elite=trees.take(elite) if self.learning == "frequency" else state.elite,
+            elite=trees.take(elite) if keeps_elite else state.elite,
             elite_errors=errors[elite],
-            stalled=0 if progressed else state.stalled + 1,
-            mark=cost if progressed else state.mark,
+            stalled=stalled,
+            mark=state.mark if stalled else cost,
             record=min(cost, state.record),
         )
 
@@ -194,6 +208,34 @@ class SGGP:
         if not self.vectorial:
             return grammar if len(grammar.weights) == 1 else grammar.with_weights(grammar.probabilities.mean(axis=0))
         return grammar.with_weights(grammar.weights.take(np.arange(self.max_depth), axis=0, mode="clip"))
+
+    def _draw(self, state: SGGPState, task: Task, rng: np.random.Generator) -> Trees:
+        count = max(self.population_size - len(state.elite), 1)
+        partly = round(count * self.redrawn_share) if len(state.elite) else 0
+        whole = state.current.sample(
+            count - partly, rng, max_depth=self.max_depth, max_size=self.max_size, workers=task.workers
+        )
+        if not partly:
+            return whole
+        # The elite is in order of merit, and the better of two draws is taken.
+        sources = rng.integers(len(state.elite), size=(partly, 2))
+        sources.sort()
+        everyone = np.ones(partly, bool)
+        redrawn = vary(
+            state.current.tables,
+            state.elite,
+            sources,
+            ~everyone,
+            everyone,
+            int(rng.integers(1 << 63)),
+            task.workers,
+            mutations=_REDRAWS,
+            max_length=self.max_size,
+            max_depth=self.max_depth,
+            branch_length=_REDRAWN_NODES,
+            avoid=fingerprints(state.elite),
+        )
+        return concatenate([whole, redrawn])
 
     def _errors(self, trees: Trees, task: Task, scaled: bool) -> NDArray[np.float64]:
         def scorer(trees: Trees, data: Data) -> NDArray[np.float64]:
@@ -207,12 +249,10 @@ class SGGP:
 
         return task.evaluate(trees, scorer)
 
-    def _elite(self, ranking: NDArray[np.intp], errors: NDArray[np.float64]) -> NDArray[np.intp]:
+    def _elite(self, ranking: NDArray[np.intp], misfits: NDArray[np.float64]) -> NDArray[np.intp]:
         """The best finite formulas, of which those with much the same error count once."""
-        if self.learning == "multiplicative":
-            return ranking[:0]
-        ranking = ranking[np.isfinite(errors[ranking])]
-        _, firsts = np.unique(np.round(np.log(errors[ranking]), 3), return_index=True)
+        ranking = ranking[np.isfinite(misfits[ranking])]
+        _, firsts = np.unique(np.round(misfits[ranking], 3), return_index=True)
         return ranking[np.sort(firsts)[: self.best_count]]
 
     def _learn(
