@@ -1,9 +1,10 @@
 """Offspring per second and final error of `GA`, side by side with Operon on one thread.
 
-    python bench/evolution.py [--seeds 10] [--generations 40] [--population 500] [--iterations 5]
+    python bench/evolution.py [--seeds 7] [--generations 30] [--population 200] [--iterations 5]
 
-Both get the same rows, population, generations, operators, weighted variables, limits on length and depth, and
-Levenberg-Marquardt iterations. Errors are 1 - R² on the training rows.
+Both get the same rows, population, generations, operators and Levenberg-Marquardt iterations. `GA` takes on Operon's
+defaults for weighted variables, limits, tournaments and the rates of crossover and mutation.
+Errors are 1 - R² on the training rows.
 """
 
 import argparse
@@ -79,6 +80,10 @@ def run_ga(X, y, operators, seed, options):
         iterations=options.iterations,
         operators=operators,
         weighted=True,
+        tolerance=0.0,
+        tournament_size=5,
+        crossover_probability=1.0,
+        mutation_probability=0.25,
         pareto=False,  # as in Operon, only the error counts; shorter trees would be faster
     )
     began = time.process_time()
@@ -106,7 +111,7 @@ def compare(problem, rows, options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for name, default in ("seeds", 10), ("generations", 40), ("population", 500), ("iterations", 5):
+    for name, default in ("seeds", 7), ("generations", 30), ("population", 200), ("iterations", 5):
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
     print(f"Kernel {variant()}; medians of {options.seeds} seeds.\n")

@@ -12,11 +12,12 @@ from scipy.stats import chisquare
 
 from sggp import ALPS, GA, Grammar
 from sggp._core.evaluation import Data, predict, score
-from sggp._core.ranking import front_numbers
+from sggp._core.ranking import ranks
 from sggp._core.repeats import fingerprints
 from sggp._core.trees import Op, pack
 from sggp._core.workers import Cancelled, Workers
 from sggp.language.units import UnitSystem
+from sggp.reference import ranking
 from sggp.reference.variation import derivation
 from sggp.search import selection
 from sggp.search.loop import generations
@@ -49,14 +50,14 @@ def assert_distribution(draws, probabilities):
 @settings(max_examples=15)
 @given(order=st.permutations(range(8)), strength=st.integers(1, 4))
 def test_selection_has_the_stated_distributions(order, strength):
-    ranks, rng, m = np.array(order), np.random.default_rng(0), len(order)
-    costs = ranks**2 / 100
+    places, rng, m = np.array(order), np.random.default_rng(0), len(order)
+    costs = places**2 / 100
     margins = costs.max() - costs
     assert_distribution(selection.proportional(costs, 40_000, rng), margins / margins.sum())
-    wins = ((m - ranks) ** strength - (m - ranks - 1) ** strength) / m**strength
+    wins = ((m - places) ** strength - (m - places - 1) ** strength) / m**strength
     assert_distribution(selection.tournament(costs, 40_000, rng, strength), wins)
-    shares = ((ranks + 2) ** (1 / strength) - (ranks + 1) ** (1 / strength)) / (m ** (1 / strength) - 1)
-    assert_distribution(selection.generalized_rank(costs, 40_000, rng, strength), np.where(ranks < m - 1, shares, 0))
+    shares = ((places + 2) ** (1 / strength) - (places + 1) ** (1 / strength)) / (m ** (1 / strength) - 1)
+    assert_distribution(selection.generalized_rank(costs, 40_000, rng, strength), np.where(places < m - 1, shares, 0))
 
 
 @pytest.mark.parametrize(
@@ -162,11 +163,24 @@ def test_distinct_keeps_the_population_varied():
     assert len(set(fingerprints(varied))) == 50 > len(set(fingerprints(plain)))
 
 
-@given(st.lists(st.integers(1, 12), max_size=40))
-def test_a_tree_lies_one_front_behind_the_last_that_dominates_it(sizes):
-    fronts = front_numbers(np.array(sizes, np.int64))
-    for k, size in enumerate(sizes):
-        assert fronts[k] == 1 + max((fronts[j] for j in range(k) if sizes[j] <= size), default=-1)
+@given(seed=st.integers(0, 2**32), count=st.integers(0, 40), pareto=st.booleans(), distinct=st.booleans())
+def test_ranks_agree_with_their_twin(seed, count, pareto, distinct):
+    rng = np.random.default_rng(seed)
+    errors = rng.choice([0, 1e-30, 1e-25, np.inf, *rng.random(25)], count)
+    members = errors, rng.integers(1, 12, count), rng.integers(60, size=count, dtype=np.uint64)
+    options = {"pareto": pareto, "distinct": distinct}
+    assert ranks(*members, 1e-22, **options).tolist() == ranking.ranks(*members, 1e-22, **options)
+
+
+def test_an_exact_fit_is_pruned_before_the_search_stops():
+    grammar = Grammar.from_operators(["add", "sub", "mul", "div"], 4)
+    task, rng, search = Task(Data(X, LAW), grammar), np.random.default_rng(0), GA()
+    padded, _ = grammar.derive([("add", ("mul", ("const", 2.0), EXACT), ("sub", ("var", 3), ("var", 3)))])
+    state = search.start(task, rng, padded)
+    assert state.exact_length == 13
+    while not state.done:
+        state = search.step(state, task, rng)
+    assert state.exact_length == 7
 
 
 def test_pareto_ranking_keeps_short_trees_beside_accurate_ones():

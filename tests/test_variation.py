@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 from sggp._core.creation import create
-from sggp._core.repeats import fingerprints, repeated
+from sggp._core.repeats import fingerprints
 from sggp._core.trees import Op, pack
 from sggp._core.variation import MUTATIONS, check_derived, vary
 from sggp._core.workers import Cancelled, Workers
@@ -193,8 +193,3 @@ def test_fingerprints_agree_exactly_where_shapes_do():
     trees = created(Grammar.from_operators(["add", "sub", "mul", "exp"], 2), 4000, length=7)
     shapes, hashes = [shape(trees.formula(index)) for index in range(len(trees))], fingerprints(trees).tolist()
     assert len(set(shapes)) == len(set(hashes)) == len(set(zip(shapes, hashes, strict=True))) < len(trees)
-
-
-@given(st.lists(st.integers(0, 20) | st.integers(0, 2**64 - 1)))
-def test_repeated_marks_all_but_the_first_of_each_key(keys):
-    assert repeated(np.array(keys, np.uint64)).tolist() == [key in keys[:k] for k, key in enumerate(keys)]

@@ -5,6 +5,3 @@ from sggp._core.trees import Trees
 
 def fingerprints(trees: Trees) -> NDArray[np.uint64]:
     """A hash of each tree that ignores its fitted numbers and the order of arguments that commute."""
-
-def repeated(keys: NDArray[np.uint64]) -> NDArray[np.bool_]:
-    """Whether each key has occurred earlier."""

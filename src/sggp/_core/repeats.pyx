@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
 from sggp._core.random cimport mix
@@ -39,19 +38,3 @@ def fingerprints(Trees trees):
         for t in range(trees.count):
             out[t] = fingerprint(trees.node + trees.start[t], trees.start[t + 1] - trees.start[t], &stack[0])
     return hashes
-
-
-def repeated(const uint64_t[::1] keys):
-    flags = np.zeros(keys.shape[0], np.uint8)
-    cdef uint8_t[::1] seen_before = flags
-    cdef uint64_t slot, mask = (1 << int(2 * keys.shape[0]).bit_length()) - 1
-    cdef Py_ssize_t[::1] table = np.full(mask + 1, -1, np.intp)
-    cdef Py_ssize_t k
-    with nogil:
-        for k in range(keys.shape[0]):
-            slot = mix(keys[k]) & mask
-            while table[slot] >= 0 and keys[table[slot]] != keys[k]:
-                slot = (slot + 1) & mask
-            seen_before[k] = table[slot] >= 0
-            table[slot] = k
-    return flags.view(np.bool_)

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from sggp._core.creation import create
 from sggp._core.evaluation import Data, fit_constants, score
-from sggp._core.ranking import front_numbers
-from sggp._core.repeats import fingerprints, repeated
+from sggp._core.ranking import ranks
+from sggp._core.repeats import fingerprints
 from sggp._core.trees import Trees, concatenate
 from sggp._core.variation import MUTATIONS, check_derived, vary
 from sggp.language.grammar import Grammar
@@ -27,13 +27,15 @@ Errors: TypeAlias = NDArray[np.float64]
 Members: TypeAlias = NDArray[np.int64]  # positions in a population
 
 MOST_NODES = 50_000_000  # in a population of the longest trees allowed: 1.2 GB
-SHRINKING_GENERATIONS = 10  # that follow an exact fit, and may shorten it
+PRUNING_GENERATIONS = 10  # that fail to shorten an exact fit before a search stops
+PRUNING = ("delete_node", "remove_branch")
 
 
 @dataclass(frozen=True, kw_only=True)
 class BreedingState(State):
     grammar: Grammar  # may be replaced between steps by one with other weights
-    exact_since: int | None = None  # the generation that first held an exact fit
+    exact_length: int | None = None  # of the shortest exact fit, where that ends the search
+    exact_since: int = 0  # the generation that found it
 
 
 AnyState = TypeVar("AnyState", bound=BreedingState)
@@ -195,27 +197,16 @@ class Breeding:
         """What selection compares within each group: the errors, or with `pareto` or `distinct` the ranks."""
         if not (self.pareto or self.distinct):
             return [errors[group] for group in groups]
-        sizes, finite, shapes = trees.sizes, errors < np.inf, fingerprints(trees)
-        values, rounded = _leading_bits(errors), _leading_bits(np.maximum(errors, exact_error(task.data)))
-        by_group = []
-        for group in groups:
-            order = np.lexsort((sizes[group], rounded[group]))
-            members = group[order]
-            contends = finite[members]
-            if self.distinct:
-                contends &= ~(repeated(shapes[members]) | repeated(values[members]))
-            tiers = np.where(contends, 0, len(group))
-            if self.pareto:
-                tiers[contends] = front_numbers(sizes[members[contends]])
-            ranks = np.empty(len(group))
-            ranks[order[np.argsort(tiers, kind="stable")]] = np.arange(len(group))
-            by_group.append(ranks)
-        return by_group
+        sizes, shapes, exact = trees.sizes, fingerprints(trees), exact_error(task.data)
+        return [
+            ranks(errors[group], sizes[group], shapes[group], exact, pareto=self.pareto, distinct=self.distinct)
+            for group in groups
+        ]
 
     def _survivors(self, trees: Trees, errors: Errors, groups: Sequence[Members], task: Task) -> Members:
         """The best `population_size` of each group."""
         ranked = zip(groups, self._costs(trees, errors, groups, task), strict=True)
-        return np.concatenate([group[_best(costs, self.population_size)] for group, costs in ranked])
+        return np.concatenate([group[costs.argsort(kind="stable")[: self.population_size]] for group, costs in ranked])
 
     def _select(self, costs: Errors, count: int, rng: np.random.Generator) -> Members:
         if self.selection == "tournament":
@@ -232,10 +223,11 @@ class Breeding:
         parents, is_child = np.empty((len(pools), size, 2), np.int64), np.ones((len(pools), size), bool)
         others = []  # each pool without its elites
         for k, costs in enumerate(self._costs(state.population, state.errors, pools, task)):
-            elites = _best(costs, self.elites)
+            order = costs.argsort(kind="stable")
+            elites = order[: self.elites]
             parents[k, : len(elites)], is_child[k, : len(elites)] = pools[k][elites, None], False
             parents[k, len(elites) :] = pools[k][self._select(costs, 2 * (size - len(elites)), rng)].reshape(-1, 2)
-            others.append(np.delete(pools[k], elites))
+            others.append(pools[k][order[self.elites :]])
         trees, pairs = self._children(state, parents.reshape(-1, 2), is_child.ravel(), task, rng)
         brood = Brood(trees, self._evaluate(trees, task), pairs, numbers.repeat(size), len(trees))
         return self._with_best_parents(brood, state, others, task) if self.plus_selection else brood
@@ -244,9 +236,12 @@ class Breeding:
         self, state: BreedingState, parents: Members, is_child: NDArray[np.bool_], task: Task, rng: np.random.Generator
     ) -> tuple[Trees, Members]:
         """The trees, and the parents that had a part in each."""
-        crossed = is_child & (rng.random(len(parents)) < self.crossover_probability)
-        mutated = is_child & (rng.random(len(parents)) < self.mutation_probability)
-        if self.distinct and self.mutation_probability:
+        crossover, mutation, mutations = self.crossover_probability, self.mutation_probability, self.mutations
+        if state.exact_length is not None:
+            crossover, mutation, mutations = 0.0, 1.0, PRUNING
+        crossed = is_child & (rng.random(len(parents)) < crossover)
+        mutated = is_child & (rng.random(len(parents)) < mutation)
+        if self.distinct and mutation:
             mutated |= is_child & ~crossed
         trees = vary(
             state.grammar.tables,
@@ -256,7 +251,7 @@ class Breeding:
             mutated,
             _seed(rng),
             task.workers,
-            mutations=self.mutations,
+            mutations=mutations,
             max_length=self.max_length,
             max_depth=self.max_depth,
             branch_length=self.branch_length or self.max_length,
@@ -279,24 +274,18 @@ class Breeding:
 
     def _concluded(self, state: AnyState, task: Task) -> AnyState:
         """With `done` brought up to date."""
-        since = None
-        if self.stop_when_exact and not task.changing and state.errors.min() <= exact_error(task.data):
-            since = state.generation if state.exact_since is None else state.exact_since
+        exact = state.errors <= exact_error(task.data)
+        length = None
+        if self.stop_when_exact and not task.changing and exact.any():
+            length = int(state.population.sizes[exact].min())
+        shortened = state.exact_length is None or (length is not None and length < state.exact_length)
+        since = state.generation if shortened else state.exact_since
         done = (
-            (since is not None and state.generation >= since + SHRINKING_GENERATIONS)
+            (length is not None and state.generation >= since + PRUNING_GENERATIONS)
             or (self.max_generations is not None and state.generation >= self.max_generations)
             or (self.max_evaluations is not None and state.evaluations >= self.max_evaluations)
         )
-        return replace(state, exact_since=since, done=done)
-
-
-def _best(costs: Errors, count: int) -> Members:
-    return np.argsort(costs, kind="stable")[:count]
-
-
-def _leading_bits(errors: Errors) -> NDArray[np.uint64]:
-    """In the errors' order. Errors that agree to 7 digits are taken for one function written in two ways."""
-    return np.abs(errors).view(np.uint64) >> np.uint64(28)
+        return replace(state, exact_length=length, exact_since=since, done=done)
 
 
 def _seed(rng: np.random.Generator) -> int:
