@@ -12,6 +12,7 @@ from sggp._core.trees import Formula, Trees, concatenate, pack
 from sggp._core.workers import Workers
 from sggp.language.grammar import Grammar
 from sggp.search.finish import Candidate, finish, seconds_to_finish, with_scaling
+from sggp.search.grammars import task_grammar
 from sggp.search.loop import generations
 from sggp.search.modelling.sample import some_rows
 from sggp.search.protocol import Search, State, Task
@@ -71,7 +72,11 @@ def discover(
 
     with np.errstate(all="ignore"):
         front, chosen = finish(record.finalists(), replace(task, workers=Workers(task.workers.threads)), deadline)
-    grammar = task.grammar if record.state is None else record.state.grammar
+    grammar = None if record.state is None else record.state.grammar
+    if grammar is None:
+        grammar = task_grammar(task)
+        derived, _ = grammar.derive([candidate.formula for candidate in front])
+        grammar = grammar.reinforced(derived) if len(derived) else grammar
     return Discovery(front, chosen, record.history(), grammar, interrupted)
 
 

@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -68,20 +69,21 @@ def _simplified(models: list[Sum], sample: Sample, deadline: float) -> tuple[lis
         models += [algebra.add([algebra.as_sum(term) for term in model.terms if term.factors]) for model in models]
     fits = sample.fit([algebra.constant(sample.mean), *models], iterations=6)
     exact = [fit for fit in relative.fit(fit.model for fit in fits if fit.loss < 1e-12) if relative.exact(fit)]
-    if exact:
+    if exact := probes.allowed(exact):
         best = min(exact, key=relative.score)
-        best = min(filter(relative.exact, [best, *tidied(best, relative)]), key=relative.score)
+        best = min(filter(relative.exact, [best, *probes.allowed(tidied(best, relative))]), key=relative.score)
+        fits = probes.allowed(fits)
         best = polishing.with_short_digits(best, relative)
     else:
-        fits = _safe(fits, probes)
+        fits = probes.safe(fits)
         if not fits:
             return None
         for fit in sorted(fits, key=sample.score)[:3]:
             if time.monotonic() < deadline:
-                fits += _safe(tidied(fit, sample), probes)
+                fits += probes.safe(tidied(fit, sample))
         best = min(fits, key=sample.score)
         if time.monotonic() < deadline:
-            best = [*_safe([polishing.with_doubts_fitted(best, sample)], probes), best][0]
+            best = [*probes.safe([polishing.with_doubts_fitted(best, sample)]), best][0]
     chosen, *others = (spelled(polishing.with_units_fitted(fit, sample).model, sample) for fit in [best, *front(fits)])
     return others, chosen
 
@@ -90,15 +92,20 @@ def _as_derived(formulas: list[Formula], sample: Sample) -> tuple[list[Formula],
     trees = pack(formulas or [("const", sample.mean)])
     losses = evaluation.fit_constants(trees, sample.data, iterations=20, tolerance=1e-6).mse / sample.variance
     formulas = [trees.formula(t) for t in range(len(trees))]
+    if sample.setting.allows is not None:
+        allowed = np.array(sample.setting.allows(formulas), bool)
+        if not allowed.any():
+            raise ValueError("no formula that meets the constraints was found; loosen them or search for longer")
+        trees, losses, formulas = (
+            trees.take(np.flatnonzero(allowed)),
+            losses[allowed],
+            list(compress(formulas, allowed)),
+        )
     models = [sample.setting.model(formula) for formula in formulas]
     fits = [Fit(model, max(loss, sample.floor), model.cost) for model, loss in zip(models, losses, strict=True)]
-    safe = Probes(sample).safe(models)
-    ranks = [(not (ok or sample.exact(fit)), sample.score(fit)) for ok, fit in zip(safe, fits, strict=True)]
+    safe = Probes(sample).safe(fits)
+    ranks = [(not (fit in safe or sample.exact(fit)), sample.score(fit)) for fit in fits]
     return formulas, formulas[min(range(len(fits)), key=lambda t: (ranks[t], trees.sizes[t]))]
-
-
-def _safe(fits: list[Fit], probes: Probes) -> list[Fit]:
-    return [fit for fit, safe in zip(fits, probes.safe([fit.model for fit in fits]), strict=True) if safe]
 
 
 def _front_through(choice: Candidate, candidates: list[Candidate], rounding: float) -> list[Candidate]:

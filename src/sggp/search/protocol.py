@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sggp._core.evaluation import Data
-from sggp._core.trees import Trees
+from sggp._core.trees import Formula, Trees
 from sggp._core.workers import Workers
 from sggp.language.dimensions import Dimensions
 
@@ -30,6 +30,10 @@ class Task:
     dimensions: Dimensions | None = None
     workers: Workers = field(default_factory=Workers)
     changing: bool = False  # the rows may change, so an exact fit ends nothing and old scores go stale
+    guesses: tuple[Formula, ...] = ()  # formulas to start from
+    max_size: int | None = None  # operators, variables and numbers; None leaves it to the search
+    allows: Callable[[Sequence[Formula]], Sequence[bool]] | None = None  # whether each may be an answer
+    functions: tuple[Formula, ...] = ()  # the user's own, of column 0, which the default search treats as common
 
     def evaluate(self, trees: Trees, scorer: Scorer) -> NDArray[np.float64]:
         """Score trees, perhaps fitting them in place. All scoring passes here, so a task can change its rows midway."""

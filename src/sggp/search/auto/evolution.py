@@ -1,9 +1,13 @@
 """The default search's age layers: seeded from its front, and drawing from a grammar that learns from it."""
 
-from dataclasses import dataclass, replace
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from sggp._core.trees import Trees
+from sggp.language.grammar import Grammar
 from sggp.search.alps import ALPS, LayeredState
 from sggp.search.auto.findings import Findings
 from sggp.search.auto.jobs import adopt
@@ -13,9 +17,12 @@ from sggp.search.modelling.sample import front, most_promising, promising
 from sggp.search.modelling.spelling import spelled
 from sggp.search.protocol import Task
 
-_LAYERS = ALPS(population_size=60, max_layers=4, age_gap=5)
+_LAYERS = ALPS(population_size=60, max_layers=4, age_gap=5, max_length=30, iterations=8)
+# A slope and an offset might lie outside a user's grammar.
+_LAYERS_IN_GRAMMAR = replace(_LAYERS, scaling="none", max_length=80, max_depth=20)
 _GENERATIONS = 6
 _ROWS = 200
+_WORTH = 0.25  # of an evaluation: a child is bred and fitted in compiled code, in a quarter of a candidate's time
 
 
 @dataclass(frozen=True)
@@ -24,34 +31,44 @@ class Evolve:
 
     few: bool
 
-    def run(
-        self,
-        layers: LayeredState | None,
-        findings: Findings,
-        space: Workspace,
-        task: Task,
-        rng: np.random.Generator,
-        learning: bool,
-    ) -> LayeredState:
-        if task.grammar is None:
-            task = replace(task, data=space.many.take(slice(None, None, max(space.many.rows // _ROWS, 1))).data)
-        else:
-            task = replace(task, data=space.many.data)
-        spent = 0 if layers is None else layers.evaluations
-        layers = layers or _LAYERS.start(task, rng)
-        assert layers.grammar is not None
-        leaders = [*most_promising(front(findings.main.members), 8), *filter(None, [findings.best])]
-        seeds, _ = layers.grammar.derive([spelled(fit.model, space.many) for fit in leaders])
+
+@dataclass(frozen=True)
+class Populations:
+    """Age layers on the few rows and on the many, which share one grammar."""
+
+    grammar: Grammar | None = None
+    layers: dict[bool, LayeredState] = field(default_factory=dict)
+
+    def evolved(
+        self, few: bool, findings: Findings, space: Workspace, task: Task, rng: np.random.Generator, learning: bool
+    ) -> Populations:
+        bound = task.grammar is not None
+        search = _LAYERS_IN_GRAMMAR if bound else _LAYERS
+        sample = space.few if few else space.many
+        rows = sample if bound else sample.take(slice(None, None, max(sample.rows // _ROWS, 1)))
+        task = replace(task, data=rows.data, grammar=self.grammar or task.grammar)
+        spent = self.layers[few].evaluations if few in self.layers else 0
+        layers = self.layers.get(few) or search.start(task, rng)
+
+        grammar = self.grammar or layers.grammar
+        seeds = _derived_leaders(grammar, findings, space, few)
         if len(seeds):
-            grammar = layers.grammar.reinforced(seeds) if learning else layers.grammar
-            layers = _LAYERS.admit(replace(layers, grammar=grammar), seeds, task, layer=-1)
+            grammar = grammar.reinforced(seeds) if learning else grammar
+            layers = search.admit(replace(layers, grammar=grammar), seeds, task, layer=-1)
         for _ in range(_GENERATIONS):
-            layers = _LAYERS.step(layers, task, rng)
-        space.setting.evaluations += layers.evaluations - spent
+            layers = search.step(layers, task, rng)
+        space.setting.evaluations += _WORTH * (layers.evaluations - spent)
 
         _, distinct = np.unique(np.log(layers.errors).round(4), return_index=True)
-        errors, sizes = layers.errors[distinct], layers.population.sizes[distinct]
-        trees = layers.population.take(distinct[promising(errors, 1.5 * sizes, 12)])
+        trees = layers.population.take(
+            distinct[promising(layers.errors[distinct], 2.0 * layers.population.sizes[distinct], 16)]
+        )
         formulas = with_scaling(trees, task.data) if layers.scaled else [trees.formula(t) for t in range(len(trees))]
-        adopt([space.setting.model(formula) for formula in formulas], findings, space, self.few)
-        return layers
+        adopt([space.setting.model(formula) for formula in formulas], findings, space, few)
+        return Populations(grammar, self.layers | {few: layers})
+
+
+def _derived_leaders(grammar: Grammar, findings: Findings, space: Workspace, few: bool) -> Trees:
+    members = front((findings.hunt if few else findings.main).members)
+    leaders = [*most_promising([fit for fit in members if fit.model.size <= 30], 8), *filter(None, [findings.best])]
+    return grammar.derive([spelled(fit.model, space.many) for fit in leaders])[0]

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field, replace
 
 from sggp.search.auto.pool import Pool
 from sggp.search.auto.workspace import Workspace
 from sggp.search.modelling.sample import Fit, front, most_promising
-
-MAX_SIZE = 64  # operators, variables and numbers
 
 
 @dataclass
@@ -26,7 +25,8 @@ class Findings:
 
     def add(self, fits: list[Fit], space: Workspace, few: bool, young: bool) -> None:
         """`fits` were fitted to the few rows or to the many; with `young`, they join the current episode too."""
-        fits = [fit for fit in fits if fit.model.size <= MAX_SIZE or fit.loss < 1e-18]
+        # An exact fit may be long only until it has been simplified.
+        fits = [fit for fit in fits if fit.model.size <= space.max_size or fit.loss < 1e-18]
         if few:
             self._add_hunted(fits, space)
         else:
@@ -49,6 +49,17 @@ class Findings:
         lowest = min((fit.loss for fit in self.main.members), default=1.0)
         return 0.95 if lowest < 2e-5 else 0.7
 
+    def settled(self, space: Workspace) -> bool:
+        """Whether the best formula has stood for so long, given its length, that a better one is unlikely."""
+        best, unchallenged = self.best, space.setting.evaluations - self.found_at
+        if best is None:
+            return False
+        if self.exact:
+            return unchallenged >= 400 * max(best.model.constants - 2, 0) ** 2 + 60 * max(best.cost - 60, 0)
+        if not len(space.screen.varying):
+            return True
+        return best.loss < 0.3 and unchallenged > 1200 * math.exp(min(best.cost / 20, 50)) and self.noisy
+
     def finalists(self, space: Workspace) -> list[Fit]:
         members = self.main.members
         chosen = [
@@ -69,7 +80,7 @@ class Findings:
     def _add_main(self, fits: list[Fit], space: Workspace) -> list[Fit]:
         for fit in space.relative.fit(fit.model for fit in fits if space.many.exact(fit)):
             self._consider_exact(fit, space)
-        fits = [fit for fit, safe in zip(fits, space.probes.safe([f.model for f in fits]), strict=True) if safe]
+        fits = space.probes.safe(fits)
         self.main.add(fits)
         if fits and not self.exact:
             leader = min(fits, key=space.many.score)
@@ -77,7 +88,7 @@ class Findings:
         return fits
 
     def _consider_exact(self, fit: Fit, space: Workspace) -> None:
-        if space.relative.exact(fit):
+        if space.relative.exact(fit) and space.probes.allowed([fit]):
             if not self.exact:
                 self.exact, self.score = True, float("inf")
             self.hunt.add([space.few.measured(fit)])

@@ -8,6 +8,7 @@ import numpy as np
 
 from sggp._core import algebra
 from sggp._core.normal_form import Sum
+from sggp._core.trees import Formula
 from sggp.search.auto import growth, views
 from sggp.search.auto.findings import Findings
 from sggp.search.auto.lexicon import Lexicon, Recipe
@@ -85,6 +86,16 @@ class Restart:
 
     def run(self, findings: Findings, space: Workspace, rng: np.random.Generator) -> None:
         findings.young = Pool()
+
+
+@dataclass(frozen=True)
+class Guesses:
+    formulas: tuple[Formula, ...]
+
+    def run(self, findings: Findings, space: Workspace, rng: np.random.Generator) -> None:
+        models = [space.setting.model(formula) for formula in self.formulas]
+        for few, sample in ((True, space.few), (False, space.many)):
+            findings.add(with_tidied(sample.fit(models), sample, 2), space, few, young=False)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from sggp._core import algebra, description, evaluation
 from sggp._core.normal_form import NEEDS, Exact, Sum
 from sggp.search.auto.bank import Bank, staircase
 from sggp.search.auto.monomials import Lattice, Powers
-from sggp.search.auto.shapes import Shape, shapes
+from sggp.search.auto.shapes import Shape
 from sggp.search.auto.shelves import Shelf, cheapest, cheapest_pairs, joined, products, unit_shelf
 from sggp.search.modelling.parts import MINUS, ONE
 from sggp.search.modelling.sample import Array, Sample
@@ -36,12 +36,12 @@ class Recipe:
 
 
 class Lexicon:
-    def __init__(self, recipe: Recipe, lattice: Lattice, sample: Sample) -> None:
+    def __init__(self, recipe: Recipe, lattice: Lattice, shapes: tuple[Shape, ...], sample: Sample) -> None:
         self.recipe, self.lattice, self.sample, self.size = recipe, lattice, sample, recipe.size
         self.X = sample.X[:, lattice.columns].T
         self.logs = np.maximum(np.log(np.abs(self.X)), -1e4)
         self.one = unit_shelf(sample.rows)
-        self.shapes = shapes(sample.setting.forbidden)
+        self.shapes = shapes
 
     def monomial_values(self, exponents: Array) -> Array:
         values = np.exp(exponents @ self.logs)

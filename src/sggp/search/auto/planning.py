@@ -10,7 +10,7 @@ from sggp._core import algebra
 from sggp._core.normal_form import Sum, Variable
 from sggp.search.auto.evolution import Evolve
 from sggp.search.auto.findings import Findings
-from sggp.search.auto.jobs import Baselines, Grow, Restart, Solve
+from sggp.search.auto.jobs import Baselines, Grow, Guesses, Restart, Solve
 from sggp.search.auto.lexicon import Recipe
 from sggp.search.auto.monomials import Powers
 from sggp.search.auto.pursuit import Effort
@@ -21,7 +21,7 @@ from sggp.search.modelling import parts
 from sggp.search.modelling.parts import any_of
 from sggp.search.modelling.sample import Fit, front
 
-Job = Baselines | Evolve | Grow | Restart | Solve
+Job = Baselines | Evolve | Grow | Guesses | Restart | Solve
 
 # The commonest first.
 _FORMS: tuple[tuple[Any, str], ...] = (

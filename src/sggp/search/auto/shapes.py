@@ -4,7 +4,7 @@ from functools import cache
 from typing import NamedTuple
 
 from sggp._core import algebra
-from sggp._core.normal_form import Sum, Variable
+from sggp._core.normal_form import NEEDS, Sum, Variable
 from sggp._core.trees import Formula, Trees, pack
 from sggp.language.parsing import parse
 
@@ -22,20 +22,25 @@ class Shape(NamedTuple):
     tree: Trees
     rarity: float
     needs: int
-    periodic: bool
+
+    @property
+    def periodic(self) -> bool:
+        return bool(self.needs & (NEEDS["sin"] | NEEDS["cos"]))
 
     def of(self, argument: Sum) -> Sum:
         return algebra.from_formula(self.formula, [argument])
 
 
+def shapes(forbidden: int, own: tuple[Formula, ...]) -> tuple[Shape, ...]:
+    """The user's own and those that need no forbidden operator, the commonest first."""
+    return tuple(shape for shape in (*[_shape(f, 0.5) for f in own], *_usual()) if not shape.needs & forbidden)
+
+
 @cache
-def shapes(forbidden: int) -> tuple[Shape, ...]:
-    """Those that need no forbidden operator, the commonest first."""
-    free = algebra.as_sum(Variable(0, 0.0, 0.0, False))
-    found = []
-    for rarity, texts in _TEXTS.items():
-        for text in texts:
-            formula = parse(text, lambda _: ("var", 0))
-            periodic = text.split()[-1].startswith(("sin(", "cos("))
-            found.append(Shape(formula, pack([formula]), rarity, algebra.from_formula(formula, [free]).needs, periodic))
-    return tuple(shape for shape in found if not shape.needs & forbidden)
+def _usual() -> list[Shape]:
+    return [_shape(parse(text, lambda _: ("var", 0)), rarity) for rarity, texts in _TEXTS.items() for text in texts]
+
+
+def _shape(formula: Formula, rarity: float) -> Shape:
+    needs = algebra.from_formula(formula, [algebra.as_sum(Variable(0, 0.0, 0.0, False))]).needs
+    return Shape(formula, pack([formula]), rarity, needs)

@@ -1,16 +1,15 @@
 """Term search, growth and age layers with a learning grammar, on one front and one budget."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
-from sggp._core.trees import pack
-from sggp.search.alps import LayeredState
+from sggp._core.trees import Formula, pack
 from sggp.search.auto import planning
-from sggp.search.auto.evolution import Evolve
+from sggp.search.auto.evolution import Evolve, Populations
 from sggp.search.auto.findings import Findings
-from sggp.search.auto.jobs import Grow, Solve
+from sggp.search.auto.jobs import Grow, Guesses, Solve
 from sggp.search.auto.workspace import Workspace
 from sggp.search.protocol import State, Task
 from sggp.search.settings import check_flag
@@ -21,7 +20,7 @@ class AutoState(State):
     space: Workspace
     findings: Findings
     agenda: tuple[planning.Job, ...]
-    layers: LayeredState | None
+    populations: Populations
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,66 +32,74 @@ class Auto:
     evolution: bool = True
     learning: bool = True
 
-    default_evaluations: ClassVar[int] = 40_000
+    default_evaluations: ClassVar[int] = 30_000
 
     def __post_init__(self) -> None:
         for name in ("term_search", "growth", "evolution", "learning"):
             check_flag(self, name)
 
     def start(self, task: Task, rng: np.random.Generator) -> AutoState:
-        with np.errstate(all="ignore"):
-            space = Workspace(task, rng)
-            return self._advanced(0, space, Findings(), tuple(planning.opening(space, rng)), None, task, rng)
+        return self.step(self._fresh(task, rng, task.guesses), task, rng)
 
     def step(self, state: AutoState, task: Task, rng: np.random.Generator) -> AutoState:
-        space = state.space
-        space.setting.evaluations, space.setting.workers = state.evaluations, task.workers
-        with np.errstate(all="ignore"):
-            return self._advanced(
-                state.generation + 1, space, state.findings.copy(), state.agenda, state.layers, task, rng
+        if task.data is not state.space.data:
+            remembered = tuple(state.population.formula(t) for t in range(min(len(state.population), 30)))
+            fresh = self._fresh(task, rng, remembered)
+            state = replace(
+                fresh,
+                generation=state.generation,
+                evaluations=state.evaluations,
+                populations=Populations(state.grammar),
             )
+        space, findings, populations = state.space, state.findings.copy(), state.populations
+        space.setting.evaluations, space.setting.workers = state.evaluations + 1, task.workers
+        with np.errstate(all="ignore"):
+            job, *rest = state.agenda or planning.episode(findings, space, rng)
+            if task.grammar is not None and (not populations.layers or findings.exact or state.generation % 4 == 0):
+                job, rest = Evolve(few=False), [job, *rest]
+            if isinstance(job, Evolve):
+                if self.evolution or task.grammar is not None:
+                    populations = populations.evolved(
+                        job.few and task.grammar is None, findings, space, task, rng, self.learning
+                    )
+            elif self.term_search if isinstance(job, Solve) else self.growth or not isinstance(job, Grow):
+                job.run(findings, space, rng)
 
-    def _advanced(
-        self,
-        generation: int,
-        space: Workspace,
-        findings: Findings,
-        agenda: tuple[planning.Job, ...],
-        layers: LayeredState | None,
-        task: Task,
-        rng: np.random.Generator,
-    ) -> AutoState:
-        job, *rest = agenda or planning.episode(findings, space, rng)
-        space.setting.evaluations += 1
-        if isinstance(job, Evolve):
-            layers = job.run(layers, findings, space, task, rng, self.learning) if self.evolution else layers
-        elif self.term_search if isinstance(job, Solve) else self.growth or not isinstance(job, Grow):
-            job.run(findings, space, rng)
-        finalists = findings.finalists(space)
-        trees = pack([fit.model.formula for fit in finalists])
-        return AutoState(
-            generation=generation,
+        if task.grammar is None:
+            finalists = findings.finalists(space)
+            trees = pack([fit.model.formula for fit in finalists])
+            errors, done = np.array([fit.loss for fit in finalists]), findings.settled(space)
+        else:
+            # Only what the layers hold is sure to lie in the user's grammar; the other parts merely seed them.
+            layers = populations.layers[False]
+            trees, errors, done = layers.population, layers.errors, layers.done
+        return replace(
+            state,
+            generation=state.generation + 1,
             evaluations=int(space.setting.evaluations),
             population=trees,
-            errors=np.array([fit.loss for fit in finalists]),
-            scaled=False,
-            grammar=None if layers is None else layers.grammar,
-            finalists=trees,
-            done=_settled(findings, space),
-            space=space,
+            errors=errors,
+            grammar=populations.grammar,
+            finalists=trees if task.grammar is None else None,
+            done=done and not task.changing,
             findings=findings,
             agenda=tuple(rest),
-            layers=layers,
+            populations=populations,
         )
 
-
-def _settled(findings: Findings, space: Workspace) -> bool:
-    """Whether the best formula has stood for so long, given its length, that a better one is unlikely."""
-    best, unchallenged = findings.best, space.setting.evaluations - findings.found_at
-    if best is None:
-        return False
-    if findings.exact:
-        return unchallenged >= 400 * max(best.model.constants - 2, 0) ** 2 + 20 * max(best.cost - 70, 0)
-    if not len(space.screen.varying):
-        return True
-    return best.loss < 0.3 and unchallenged > 1500 * np.exp(best.cost / 20) and findings.noisy
+    def _fresh(self, task: Task, rng: np.random.Generator, guesses: tuple[Formula, ...]) -> AutoState:
+        with np.errstate(all="ignore"):
+            space = Workspace(task, rng)
+            agenda = (*[Guesses(guesses)] * bool(guesses), *planning.opening(space, rng))
+        return AutoState(
+            generation=-1,
+            evaluations=0,
+            population=pack([]),
+            errors=np.zeros(0),
+            scaled=False,
+            grammar=None,
+            space=space,
+            findings=Findings(),
+            agenda=agenda,
+            populations=Populations(),
+        )

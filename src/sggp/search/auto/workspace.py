@@ -7,12 +7,14 @@ import numpy as np
 from sggp.search.auto.lexicon import Lexicon, Recipe
 from sggp.search.auto.monomials import Lattice, Powers
 from sggp.search.auto.screening import Screen
+from sggp.search.auto.shapes import shapes
 from sggp.search.modelling.probes import Probes
 from sggp.search.modelling.sample import Sample, some_rows
 from sggp.search.modelling.setting import Setting
 from sggp.search.protocol import Task
 
 _MANY_ROWS, _FEW_ROWS = 2000, 128
+_MAX_SIZE = 64  # operators, variables and numbers
 
 
 class Workspace:
@@ -20,6 +22,7 @@ class Workspace:
 
     def __init__(self, task: Task, rng: np.random.Generator) -> None:
         self.data, self.setting = task.data, Setting(task)
+        self.max_size, self.shapes = task.max_size or _MAX_SIZE, shapes(self.setting.forbidden, task.functions)
         self.many = Sample.of(self.setting, task.data, some_rows(len(task.data.y), _MANY_ROWS, rng))
         self.few_rows = some_rows(self.many.rows, min(48 + 12 * self.many.X.shape[1], _FEW_ROWS), rng)
         self.few = self.many.take(self.few_rows).relative()
@@ -50,5 +53,5 @@ class Workspace:
         if (recipe, few) not in self._lexicons:
             self._lexicons = dict(list(self._lexicons.items())[-2:])
             lattice = self.lattice(recipe.columns, recipe.strict, recipe.powers)
-            self._lexicons[recipe, few] = Lexicon(recipe, lattice, self.few if few else self.many)
+            self._lexicons[recipe, few] = Lexicon(recipe, lattice, self.shapes, self.few if few else self.many)
         return self._lexicons[recipe, few]

@@ -1,6 +1,7 @@
 """Finds formulas that fit their rows but have a pole or run wild between them."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from sggp._core import evaluation
 from sggp._core.normal_form import Call, Sum
 from sggp._core.trees import Formula, pack
 from sggp.search.modelling import parts
-from sggp.search.modelling.sample import Sample
+from sggp.search.modelling.sample import Fit, Sample
+from sggp.search.modelling.spelling import spelled
 
 _COUNT = 1024
 _RIGID = 2  # with no more constants than this, a formula cannot have bent itself around single rows
@@ -18,7 +20,7 @@ class Probes:
     """Points between random pairs of rows, and points close to rows, a little beyond the outermost ones too."""
 
     def __init__(self, sample: Sample) -> None:
-        rng, X = np.random.default_rng(0), sample.X
+        self.sample, rng, X = sample, np.random.default_rng(0), sample.X
         start, end = X[rng.integers(len(X), size=(2, _COUNT))]
         ordered, inset = np.sort(X, axis=0), min(2, len(X) // 4)
         low, high = 2 * ordered[0] - ordered[inset], 2 * ordered[-1] - ordered[-1 - inset]
@@ -32,16 +34,23 @@ class Probes:
         self.data = evaluation.Data(np.vstack([between, nearby]))
         self.centre, self.reach = (sample.y.max() + sample.y.min()) / 2, 1.5 * np.ptp(sample.y)
 
-    def safe(self, models: Sequence[Sum]) -> list[bool]:
-        if not models:
-            return []
-        values = evaluation.predict(pack([model.formula for model in models]), self.data)
+    def safe(self, fits: Sequence[Fit]) -> list[Fit]:
+        values = evaluation.predict(pack([fit.model.formula for fit in fits]), self.data)
         defined = np.isfinite(values[:, :_COUNT]).all(axis=1)
         tame = np.abs(values - self.centre).max(axis=1) <= self.reach
-        return [
-            bool(is_defined if model.constants <= _RIGID else is_tame and not self._has_pole(model))
-            for model, is_defined, is_tame in zip(models, defined, tame, strict=True)
+        sound = [
+            fit
+            for fit, is_defined, is_tame in zip(fits, defined, tame, strict=True)
+            if (is_defined if fit.model.constants <= _RIGID else is_tame and not self._has_pole(fit.model))
         ]
+        return self.allowed(sound)
+
+    def allowed(self, fits: list[Fit]) -> list[Fit]:
+        """By the user's constraints."""
+        allows = self.sample.setting.allows
+        if allows is None or not fits:
+            return fits
+        return list(compress(fits, allows([spelled(fit.model, self.sample) for fit in fits])))
 
     def _has_pole(self, model: Sum) -> bool:
         """Whether a divisor changes sign, however narrow the spike may be."""

@@ -7,6 +7,8 @@ import numpy as np
 from sggp._core import algebra, description
 from sggp._core.normal_form import NEEDS, Sum, Variable
 from sggp._core.trees import Formula
+from sggp.language.exports import walk
+from sggp.language.grammar import Grammar
 from sggp.search.protocol import Task
 
 _PROTECTED = {"pdiv", "plog", "psqrt"}
@@ -18,9 +20,9 @@ class Setting:
 
     def __init__(self, task: Task) -> None:
         X, dimensions = task.data.X, task.dimensions
-        count, self.workers = X.shape[1], task.workers
+        count, self.workers, self.allows = X.shape[1], task.workers, task.allows
         self.lowest, self.highest = X.min(axis=0).astype(float), X.max(axis=0).astype(float)
-        self.operators = frozenset(task.operators or set(NEEDS) - _PROTECTED)
+        self.operators = frozenset(task.operators or _operators_of(task.grammar))
         allowed = self.operators | {_STAND_INS[name] for name in self.operators & _STAND_INS.keys()}
         self.forbidden = sum(bit for name, bit in NEEDS.items() if name not in allowed)
 
@@ -52,3 +54,9 @@ class Setting:
         if model.needs & self.forbidden or (price > 1e-9 and not self.unit_constants):
             return math.inf
         return model.cost + price
+
+
+def _operators_of(grammar: Grammar | None) -> set[str]:
+    if grammar is None:
+        return set(NEEDS) - _PROTECTED
+    return {node[0] for rule in grammar.rules for node in walk(rule.template)}
