@@ -4,6 +4,7 @@
 
 Both sides get the same random formulas of 5 to 49 nodes, and take turns; each time is the best of the repeats. Operon
 computes in float32. Our times include checking and laying out the table on every call; Operon's table is built before.
+One thread is timed by its CPU time, and two against one by the wall clock, which needs two idle cores.
 """
 
 import argparse
@@ -63,15 +64,15 @@ def finite_texts(count, functions, X, y, binary=BINARY):
     return list(texts)
 
 
-def best_times(repeats, *sides):
+def best_times(repeats, *sides, clock=time.thread_time):
     """Each side prepares a call, untimed. Returns the best time and the last result of each."""
     times, results = np.full(len(sides), np.inf), [None] * len(sides)
     for _ in range(repeats):
         for k, prepare in enumerate(sides):
             call = prepare()
-            start = time.perf_counter()
+            start = clock()
             results[k] = call()
-            times[k] = min(times[k], time.perf_counter() - start)
+            times[k] = min(times[k], clock() - start)
     return times, results
 
 
@@ -184,8 +185,10 @@ def threading(count, repeats):
         X, y = table(rows)
         texts, X, y = finite_texts(count, FUNCTIONS["mixed"], X, y), X.astype(float), y.astype(float)
         calls = [partial(Population(map(bare, texts), n_jobs=n_jobs).mse, X, y) for n_jobs in (1, 2)]
-        mse, _ = best_times(10 * repeats, *(lambda call=call: call for call in calls))
-        fit, _ = best_times(repeats, *(partial(fitting_call, texts, X, y, n_jobs) for n_jobs in (1, 2)))
+        mse, _ = best_times(10 * repeats, *(lambda call=call: call for call in calls), clock=time.perf_counter)
+        fit, _ = best_times(
+            repeats, *(partial(fitting_call, texts, X, y, n_jobs) for n_jobs in (1, 2)), clock=time.perf_counter
+        )
         print(f"{rows:7,} rows  mse {verdict(mse[0] / mse[1], 1.7)}  fit_constants {verdict(fit[0] / fit[1], 1.7)}")
 
 

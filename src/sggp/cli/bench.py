@@ -6,7 +6,7 @@ import random
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
@@ -21,7 +21,7 @@ TREES = 100
 class Case(NamedTuple):
     name: str
     unit: str
-    count: int  # of units in one call
+    amount: int  # of units in one call
     core: Callable[[], object]
     twin: Callable[[], object]
 
@@ -39,7 +39,7 @@ def bench(
     grammar = Grammar.from_operators(["+", "-", "*", "/", "exp", "sin"], COLUMNS)
     trees = grammar.sample(TREES, 0, max_depth=8, max_size=40)
     for case in (*_operator_cases(rows), *_evaluation_cases(trees, rows), *_search_cases(grammar, trees)):
-        core, twin = (_best_time(call, seconds) * 1e9 / case.count for call in (case.core, case.twin))
+        core, twin = (_best_time(call, seconds) * 1e9 / case.amount for call in (case.core, case.twin))
         print(f"{case.name:<30}{case.unit:<10}{core:>12,.2f}{twin:>14,.2f}{twin / core:>9,.1f}x", flush=True)
 
 
@@ -104,7 +104,7 @@ def _search_cases(grammar: Grammar, trees: Trees) -> Iterator[Case]:
     )
 
     uses, half = [derivation for _, derivation in draw()], TREES // 2
-    rule = {"rate": 0.001, "mutation_probability": 0.001, "mutation_amplitude": 0.01}
+    rule: dict[str, Any] = {"rate": 0.001, "mutation_probability": 0.001, "mutation_amplitude": 0.01}
     yield Case(
         "update weights",
         "tree",

@@ -16,7 +16,8 @@ cdef extern from * nogil:
       #define VECTOR __attribute__((vector_size(16), may_alias))
     #endif
     #if defined(__GNUC__) && !defined(__clang__) && defined(__AVX2__)
-      #pragma GCC optimize("schedule-insns", "sched-pressure")  /* as flags, clang would refuse them */
+      /* Interleave unrolled loops, and keep each choice a single blend. As flags, clang would refuse these. */
+      #pragma GCC optimize("schedule-insns", "sched-pressure", "no-thread-jumps")
     #endif
     #ifndef mad_lanes
       #define mad_lanes(a, b, c) ((a) * (b) + (c))
