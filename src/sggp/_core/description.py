@@ -75,6 +75,6 @@ def _simple_numbers(dearest: float) -> list[Simple]:
                 if math.gcd(above, below) > 1 or decimal or (root and power == 0 and above * below in (1, 4)):
                     continue
                 value = above / below * math.pi**power
-                cost = (above * below > 1) + 1.5 * math.log(above * below) + (power != 0) * (2.0 + abs(power))
+                cost = (above * below > 1) + 1.5 * math.log(above * below) + (power != 0) * (2.2 + abs(power))
                 table.append(Simple(math.sqrt(value) if root else value, cost + 2 * root, above, below, power, root))
     return sorted(table)

@@ -13,7 +13,7 @@ from sggp.search.auto.findings import Findings
 from sggp.search.auto.jobs import adopt
 from sggp.search.auto.workspace import Workspace
 from sggp.search.finish import with_scaling
-from sggp.search.modelling.sample import front, most_promising, promising
+from sggp.search.modelling.sample import front, spaced
 from sggp.search.modelling.spelling import spelled
 from sggp.search.protocol import Task
 
@@ -61,7 +61,7 @@ class Populations:
 
         _, distinct = np.unique(np.log(layers.errors).round(4), return_index=True)
         trees = layers.population.take(
-            distinct[promising(layers.errors[distinct], 2.0 * layers.population.sizes[distinct], 16)]
+            distinct[space.few.promising(layers.errors[distinct], 2.0 * layers.population.sizes[distinct], 16)]
         )
         formulas = with_scaling(trees, task.data) if layers.scaled else [trees.formula(t) for t in range(len(trees))]
         adopt([space.setting.model(formula) for formula in formulas], findings, space, few)
@@ -70,5 +70,5 @@ class Populations:
 
 def _derived_leaders(grammar: Grammar, findings: Findings, space: Workspace, few: bool) -> Trees:
     members = front((findings.hunt if few else findings.main).members)
-    leaders = [*most_promising([fit for fit in members if fit.model.size <= 30], 8), *filter(None, [findings.best])]
+    leaders = [*spaced([fit for fit in members if fit.model.size <= 30], 8), *filter(None, [findings.best])]
     return grammar.derive([spelled(fit.model, space.many) for fit in leaders])[0]

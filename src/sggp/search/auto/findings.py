@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from sggp.search.auto.pool import Pool
 from sggp.search.auto.workspace import Workspace
-from sggp.search.modelling.sample import Fit, front, most_promising
+from sggp.search.modelling.sample import Fit, front, spaced
 
 
 @dataclass
@@ -41,13 +41,12 @@ class Findings:
         shorter = [fit for fit in members if fit.cost <= members[-1].cost - 20]
         return bool(shorter) and members[-1].loss > 0.85 * shorter[-1].loss
 
-    @property
-    def hope_of_exact_fit(self) -> float:
+    def hope_of_exact_fit(self, space: Workspace) -> float:
         """The share of the work that an exact fit is worth looking for."""
         if self.noisy:
-            return 0.1
+            return 0.05 if space.rounded else 0.12
         lowest = min((fit.loss for fit in self.main.members), default=1.0)
-        return 0.95 if lowest < 2e-5 else 0.7
+        return 0.95 if lowest < 2e-5 else 0.6 if lowest < 1e-4 else 0.05 if space.rounded else 0.3
 
     def settled(self, space: Workspace) -> bool:
         """Whether the best formula has stood for so long, given its length, that a better one is unlikely."""
@@ -65,14 +64,14 @@ class Findings:
         chosen = [
             *filter(None, [self.best]),
             *sorted(members, key=space.many.score)[:6],
-            *most_promising(front(members), 24),
+            *spaced(front(members), 24),
         ]
         return list({fit.model.identity: fit for fit in chosen}.values())
 
     def _add_hunted(self, fits: list[Fit], space: Workspace) -> None:
         self.hunt.add(fits)
         fresh = set(map(id, fits))
-        leaders = most_promising([fit for fit in front(self.hunt.members) if id(fit) in fresh], 2)
+        leaders = space.few.most_promising([fit for fit in front(self.hunt.members) if id(fit) in fresh], 2)
         for fit in space.relative.fit(fit.model for fit in leaders if space.few.exact(fit)):
             self._consider_exact(fit, space)
         self._add_main(space.many.fit((fit.model for fit in leaders), iterations=5), space)

@@ -17,7 +17,7 @@ from sggp.search.auto.pursuit import Effort
 from sggp.search.auto.term_search import TermSearch
 from sggp.search.auto.workspace import Workspace
 from sggp.search.modelling.linearisation import Linearisation
-from sggp.search.modelling.sample import front, most_promising
+from sggp.search.modelling.sample import front
 from sggp.search.modelling.tidying import with_tidied
 
 
@@ -50,7 +50,9 @@ class Solve:
                 leaders = [fit for fit in pool.members if space.many.score(fit) < findings.score + 25] or [
                     findings.best
                 ]
-                smooth = sample.predict([leader.model for leader in most_promising(leaders, 12)]).mean(axis=0)
+                smooth = sample.predict(
+                    [leader.model for leader in sorted(leaders, key=lambda fit: fit.loss)[:8]]
+                ).mean(axis=0)
             sample = space.many.take(space.few_rows, y=smooth)
         if not self.partial:
             return views.whole(sample, lexicon.lattice)

@@ -63,11 +63,11 @@ def opening(space: Workspace, rng: np.random.Generator) -> list[Job]:
 def episode(findings: Findings, space: Workspace, rng: np.random.Generator) -> list[Job]:
     """A fresh start that is grown for a while under shelter, and then some growth of the best so far."""
     best = findings.best
-    few = findings.exact or best is None or rng.random() < findings.hope_of_exact_fit
+    few = findings.exact or best is None or rng.random() < findings.hope_of_exact_fit(space)
     recipe = _recipe(findings, space, few, rng)
     if not recipe.columns:
         return [Restart()]
-    long = not few and best is not None and best.model.constants > _LONG
+    long = not few and best is not None and best.model.constants > _LONG - 3 * space.rounded
     jobs: list[Job] = [Restart()]
     jobs += [Evolve(few)] if rng.random() < 0.2 else [_solve(recipe, few, rng) for _ in range(1 if long else 4)]
     if few:
@@ -75,7 +75,7 @@ def episode(findings: Findings, space: Workspace, rng: np.random.Generator) -> l
         return jobs + [Grow(recipe, few, True, 0.02, ceiling - 10)] * 7 + [Grow(recipe, few, False, 0, ceiling)] * 5
     assert best is not None
     recipe = replace(recipe, size=400)
-    lasting = Grow(recipe, few, False, -0.015 * long, best.cost + 5)
+    lasting = Grow(recipe, few, False, -0.015 * long, best.cost + (25 if long else 5))
     return jobs + [Grow(recipe, few, True, 0.02, best.cost)] * (2 if long else 5) + [lasting] * (14 if long else 5)
 
 

@@ -95,12 +95,15 @@ class TermSearch:
         for terms, powers, forced, _ in solutions:
             bases = [bank.build(term) for term in terms] if bank else []
             signed = (self.lexicon.sample.predict(bases) < 0).any(axis=1) if bases else []
+            exponentials = np.array([_is_exponential(base) for base in bases], bool)
             for steps in (1, 2, 0):
                 free = np.rint(forced[1:] * steps) / steps if steps else forced[1:]
-                exponents = self.lattice.rounded(np.clip(self.unit + free @ self.lattice.basis, -99, 99), 0)
+                exponents = self.lattice.rounded(self.unit + free @ self.lattice.basis, 0)
+                if steps and np.abs([*exponents, *powers[~exponentials]]).max(initial=0) > 16:
+                    continue
                 model = self.lattice.build(exponents, exact=steps > 0)
-                for base, power, has_sign in zip(bases, powers.tolist(), signed, strict=True):
-                    if has_sign or (steps and not _is_exponential(base)):
+                for base, power, has_sign, grows in zip(bases, powers.tolist(), signed, exponentials, strict=True):
+                    if has_sign or (steps and not grows):
                         parts = 1 if has_sign else 2
                         power = Exact(np.rint(power * parts) / parts)
                     model = algebra.multiply(model, algebra.power(base, power))

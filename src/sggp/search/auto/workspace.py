@@ -14,7 +14,7 @@ from sggp.search.modelling.setting import Setting
 from sggp.search.protocol import Task
 
 _MANY_ROWS, _FEW_ROWS = 2000, 128
-_MAX_SIZE = 64  # operators, variables and numbers
+_MAX_SIZE = 60  # operators, variables and numbers
 
 
 class Workspace:
@@ -32,6 +32,13 @@ class Workspace:
     @cached_property
     def relative(self) -> Sample:
         return self.many.relative()
+
+    @cached_property
+    def rounded(self) -> bool:
+        """Whether the target was written down with few digits or takes few values, as measured ones are and do."""
+        y = self.many.y
+        short = all(float(f"{value:.8g}") == value for value in y[:: len(y) // 30 + 1].tolist())
+        return short or len(np.unique(y)) < 0.8 * len(y)
 
     @cached_property
     def probes(self) -> Probes:

@@ -11,6 +11,7 @@ from sggp.search.modelling.linearisation import Linearisation
 from sggp.search.modelling.parts import is_exact
 from sggp.search.modelling.sample import Fit, Sample
 
+_LAW = 7  # with more constants than this, a formula is empirical, and nobody reads meaning into an unwritten 1
 _EVIDENCE = 3.0  # nats by which the data must favour an exact coefficient over a fitted one
 
 
@@ -30,7 +31,7 @@ def with_doubts_fitted(fit: Fit, sample: Sample) -> Fit:
         numbers = parts.numbers(fit.model, None)
         values = [float(n.value) if n.term is term and n.base is None else n.value for n in numbers]
         freed = sample.fit([algebra.renumber(fit.model, values)])
-        if not freed or freed[0].model.constants <= fit.model.constants:
+        if not freed or not fit.model.constants < freed[0].model.constants <= sample.rows / 3:
             break
         fit = freed[0]
     return fit
@@ -54,6 +55,8 @@ def _most_doubtful(line: Linearisation) -> Term | None:
     sample = line.sample
     noise = math.sqrt(line.fit.loss * sample.variance * sample.rows / max(sample.rows - line.model.constants, 1))
     terms = [term for inner in parts.sums(line.model) for term in inner.terms if is_exact(term.coefficient)]
+    if line.model.constants > _LAW:
+        terms = [term for term in terms if abs(term.coefficient) != 1]
     for term in sorted(terms, key=lambda term: -term.cost):
         effect = line.slope(term) * line.value(term) / noise
         own = effect - (line.span @ effect) @ line.span

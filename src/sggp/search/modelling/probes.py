@@ -23,7 +23,9 @@ class Probes:
         self.sample, rng, X = sample, np.random.default_rng(0), sample.X
         start, end = X[rng.integers(len(X), size=(2, _COUNT))]
         ordered, inset = np.sort(X, axis=0), min(2, len(X) // 4)
-        low, high = 2 * ordered[0] - ordered[inset], 2 * ordered[-1] - ordered[-1 - inset]
+        margin = 0.03 * (ordered[-1] - ordered[0])
+        low = ordered[0] - np.maximum(ordered[inset] - ordered[0], margin)
+        high = ordered[-1] + np.maximum(ordered[-1] - ordered[-1 - inset], margin)
         low = np.where(ordered[0] >= 0, np.maximum(low, 0.7 * ordered[0]), low)
         high = np.where(ordered[-1] <= 0, np.minimum(high, 0.7 * ordered[-1]), high)
         between = start + rng.random((_COUNT, 1)) * (end - start)

@@ -66,7 +66,9 @@ class Sample:
         free = self.rows - fit.model.constants
         if free < 2 and fit.model.constants > 1:
             return math.inf
-        return max(free, 1) / 2 * math.log(fit.loss * self.rows / max(free, 1)) + fit.cost
+        free = max(free, 1)
+        # Among the many formulas tried, some fit a handful of rows by luck, so cost weighs more there.
+        return free / 2 * math.log(fit.loss * self.rows / free) + fit.cost * (1 + 5 / free)
 
     def measured(self, fit: Fit) -> Fit:
         """With its loss on these rows, and its constants as they are."""
@@ -76,7 +78,7 @@ class Sample:
     def predict(self, models: Sequence[Sum]) -> Array:
         return evaluation.predict(pack([model.formula for model in models]), self.data, self.setting.workers)
 
-    def fit(self, models: Iterable[Sum], iterations: int = 20, keep: int | None = None) -> list[Fit]:
+    def fit(self, models: Iterable[Sum], iterations: int = 15, keep: int | None = None) -> list[Fit]:
         """Fit the models that the task allows and that are finite here.
 
         With `keep`, all get a few iterations and only that many, chosen for both error and cost, get the rest.
@@ -88,7 +90,7 @@ class Sample:
         self.setting.evaluations += len(priced)
         trees = pack([model.formula for model, _ in priced])
         if keep is not None and keep < len(priced):
-            kept = promising(self._losses(trees, 4), np.array([cost for _, cost in priced]), keep)
+            kept = self.promising(self._losses(trees, 3), np.array([cost for _, cost in priced]), keep)
             trees, priced = trees.take(kept), [priced[index] for index in kept]
         losses = self._losses(trees, iterations).tolist()
         values = iter(trees.nodes["value"][trees.nodes["fitted"] != 0].tolist())
@@ -99,8 +101,22 @@ class Sample:
                 fits.append(self._finished(algebra.renumber(model, numbers, True), loss))
         return [fit for fit in fits if fit.cost < math.inf]
 
+    def promising(self, losses: Array, costs: Array, count: int) -> NDArray[np.intp]:
+        """The `count` that rank best under any of several exchange rates between error and cost."""
+        merits = np.log(losses) + costs / (max(self.rows, 40) * np.array([[0.12], [0.4], [1.5]]))
+        ranks = np.argsort(np.argsort(merits, axis=1, kind="stable"), axis=1).min(axis=0)
+        return np.argsort(ranks, kind="stable")[:count]
+
+    def most_promising(self, fits: Sequence[Fit], count: int) -> list[Fit]:
+        if len(fits) <= count:
+            return list(fits)
+        losses, costs = np.array([(fit.loss, fit.cost) for fit in fits]).T
+        return [fits[index] for index in self.promising(losses, costs, count)]
+
     def _losses(self, trees: Trees, iterations: int) -> Array:
-        scores = evaluation.fit_constants(trees, self.data, self.setting.workers, iterations=iterations, tolerance=1e-4)
+        scores = evaluation.fit_constants(
+            trees, self.data, self.setting.workers, iterations=iterations, tolerance=min(0.2 / self.rows, 1e-3)
+        )
         return np.maximum(scores.mse / self.variance, self.floor)
 
     def _finished(self, model: Sum, loss: float) -> Fit:
@@ -113,20 +129,6 @@ def some_rows(total: int, most: int, rng: np.random.Generator) -> NDArray[np.int
     return np.arange(total) if total <= most else np.sort(rng.choice(total, most, replace=False, shuffle=False))
 
 
-def promising(losses: Array, costs: Array, count: int) -> NDArray[np.intp]:
-    """The `count` that rank best under any of several exchange rates between error and cost."""
-    merits = np.log(losses) + costs / np.array([[8.0], [25.0], [150.0]])
-    ranks = np.argsort(np.argsort(merits, axis=1, kind="stable"), axis=1).min(axis=0)
-    return np.argsort(ranks, kind="stable")[:count]
-
-
-def most_promising(fits: Sequence[Fit], count: int) -> list[Fit]:
-    if len(fits) <= count:
-        return list(fits)
-    losses, costs = np.array([(fit.loss, fit.cost) for fit in fits]).T
-    return [fits[index] for index in promising(losses, costs, count)]
-
-
 def front(fits: Iterable[Fit]) -> list[Fit]:
     """Those that no cheaper one matches, cheapest first."""
     kept: list[Fit] = []
@@ -134,3 +136,10 @@ def front(fits: Iterable[Fit]) -> list[Fit]:
         if not kept or fit.loss < kept[-1].loss * (1 - 1e-6):
             kept.append(fit)
     return kept
+
+
+def spaced(fits: Sequence[Fit], count: int) -> list[Fit]:
+    """At most `count`, evenly from the first to the last."""
+    return (
+        [fits[index] for index in np.unique(np.linspace(0, len(fits) - 1, count).round().astype(int))] if fits else []
+    )

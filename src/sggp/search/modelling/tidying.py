@@ -11,12 +11,12 @@ from sggp.search.modelling import parts
 from sggp.search.modelling.linearisation import Linearisation
 from sggp.search.modelling.parts import ZERO, Number
 from sggp.search.modelling.rewriting import rewrites
-from sggp.search.modelling.sample import Fit, Sample, most_promising
+from sggp.search.modelling.sample import Fit, Sample
 
 
 def with_tidied(fits: list[Fit], sample: Sample, count: int) -> list[Fit]:
     """Joined by simpler relatives of the `count` most promising, and of the cheapest exact one."""
-    leaders = sorted(filter(sample.exact, fits), key=lambda fit: fit.cost)[:1] or most_promising(fits, count)
+    leaders = sorted(filter(sample.exact, fits), key=lambda fit: fit.cost)[:1] or sample.most_promising(fits, count)
     return fits + [simpler for fit in leaders for simpler in tidied(fit, sample)]
 
 
@@ -96,7 +96,7 @@ def _simple_values(number: Number, value: float, dearest: float) -> Iterator[tup
     if number.base is not None:
         yield ZERO, description.FITTED_EXPONENT + number.base.cost
         for steps in (1, 2) if dearest < math.inf else (1, 2, 3, 4):
-            if rounded := round(value * steps) / steps:
+            if abs(value) < 16 and (rounded := round(value * steps) / steps):
                 yield Exact(rounded), description.FITTED_EXPONENT - description.exponent(rounded)
         return
     if not number.alone:
