@@ -80,7 +80,6 @@ def run_ga(X, y, operators, seed, options):
         iterations=options.iterations,
         operators=operators,
         weighted=True,
-        tolerance=0.0,
         tournament_size=5,
         crossover_probability=1.0,
         mutation_probability=0.25,

@@ -28,7 +28,7 @@ Members: TypeAlias = NDArray[np.int64]  # positions in a population
 
 MOST_NODES = 50_000_000  # in a population of the longest trees allowed: 1.2 GB
 PRUNING_GENERATIONS = 10  # that fail to shorten an exact fit before a search stops
-PRUNING = ("delete_node", "remove_branch")
+PRUNING = ("delete_node", "remove_branch", "change_node")  # the last can drop a function from a longer rule
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,13 +132,13 @@ class Breeding:
         match self.constants:
             case bool():
                 return self.constants
-            case [*values] if all(isinstance(value, Real) and isfinite(value) for value in values):
+            case [*values] if all(map(_is_finite, values)):
                 return tuple(map(float, values))
         raise ValueError(f"{label(self, 'constants')} must be True, False or finite numbers, not {self.constants!r}")
 
     def _checked_range(self) -> tuple[float, float]:
         match self.constant_range:
-            case (Real() as low, Real() as high) if low <= high and isfinite(high - low):
+            case (low, high) if _is_finite(low) and _is_finite(high) and 0 <= high - low < np.inf:
                 return float(low), float(high)
         raise ValueError(f"{label(self, 'constant_range')} must be a finite (low, high), not {self.constant_range!r}")
 
@@ -218,7 +218,7 @@ class Breeding:
     def _breed(self, state: BreedingState, pools: Sequence[Members], task: Task, rng: np.random.Generator) -> Brood:
         """A new population from each pool that is not empty, all varied and evaluated in one batch."""
         numbers = np.flatnonzero([len(pool) for pool in pools])
-        pools = [pools[number] for number in numbers]
+        pools = [pool for pool in pools if len(pool)]
         size = self.population_size
         parents, is_child = np.empty((len(pools), size, 2), np.int64), np.ones((len(pools), size), bool)
         others = []  # each pool without its elites
@@ -286,6 +286,10 @@ class Breeding:
             or (self.max_evaluations is not None and state.evaluations >= self.max_evaluations)
         )
         return replace(state, exact_length=length, exact_since=since, done=done)
+
+
+def _is_finite(value: object) -> bool:
+    return isinstance(value, Real) and isfinite(value)
 
 
 def _seed(rng: np.random.Generator) -> int:
