@@ -53,6 +53,7 @@ def extinction(runs: sggp.Runs) -> dict[str, object]:
     return {
         **runs.extinction().loc["x3"].add_prefix("x3 extinct "),
         "some variable lost for good": sum((history.extinction() == "permanently").any() for history in runs),
+        "some variable lost and regained": sum((history.extinction() == "momentarily").any() for history in runs),
         "median R² where x3 is needed": best.stack().median(),
         "runs at 0.99 in all three holds": (best >= 0.99).all().sum(),
     }

@@ -1,6 +1,6 @@
 """What recording adds to a generation of the published searches, and to memory.
 
-python bench/dynamics_recording.py [--share 0.1] [--generations 10000] [--everything]
+python bench/dynamics_recording.py [--problems W3 F2] [--share 0.1] [--generations 5000] [--everything]
 """
 
 import argparse
@@ -68,14 +68,16 @@ def memory(generations: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--problems", nargs="+", default=["W3", "F2"])
     parser.add_argument("--share", type=float, default=0.1, help="of each published run's generations")
-    parser.add_argument("--generations", type=int, default=5000, help="of the run whose memory is traced")
+    parser.add_argument("--generations", type=int, default=5000, help="of the run whose memory is traced, or 0")
     parser.add_argument("--everything", action="store_true", help="record all measures, as evolve does by default")
     arguments = parser.parse_args()
-    for name in ("W3", "F2"):
+    for name in arguments.problems:
         for search in (sggp.GA, sggp.ALPS):
             overhead(name, search.published(name), arguments.share, None if arguments.everything else RECORD)
-    memory(arguments.generations)
+    if arguments.generations:
+        memory(arguments.generations)
 
 
 if __name__ == "__main__":

@@ -179,6 +179,8 @@ def test_tables_are_matched_by_name():
         (lambda: problems.from_function(lambda X, h: h * X[:, 0], X, [1, 0]).train(1), "every training row of epoch 1"),
         (lambda: problems.from_function(blend, X, [0], test_rows=19), "too few"),
         (lambda: problems.from_function(blend, X, [0], test_rows=1.5), "test_rows"),
+        (lambda: problems.static(X, X[:, 0] * 1e200), "rescale"),
+        (lambda: problems.static(X, X[:, 0] * 1e-200), "rescale"),
         (lambda: problems.from_tables([]), "empty"),
         (lambda: problems.from_tables(pd.DataFrame(X)), "list of frames"),
         (lambda: problems.from_tables([(X, X[:, 0]), (X[:, :1], X[:, 0])]), "table 1: X has 1 features"),

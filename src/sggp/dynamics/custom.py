@@ -65,6 +65,7 @@ def from_tables(
     """
     if isinstance(tables, pd.DataFrame | Mapping | str) or not isinstance(tables, Iterable):
         raise TypeError(f"tables must be a list of frames or of (X, y) pairs, not a {type(tables).__name__}")
+    tables = list(tables)
     loaded: list[Table] = []
     variables = None
     for number, table in enumerate(tables):
@@ -75,7 +76,7 @@ def from_tables(
             variables = variables or as_table(X)[1]
             loaded.append(_checked(X, y, variables))
         except (ValueError, TypeError) as error:
-            raise type(error)(f"table {number}: {error}") from None
+            raise type(error)(f"table {number}: {error}" if len(tables) > 1 else error) from None
     if variables is None:
         raise ValueError("tables is empty")
     problem = Problem(

@@ -25,8 +25,8 @@ TARGET = 0.99  # the R² that counts as recovered
 
 _NEEDS = {
     "test_quality": "a problem with test_rows whose target varies",
-    "layers": "a search with age layers, such as ALPS",
-    "weights": "a search with a grammar",
+    "layers": "ALPS as the search",
+    "weights": "a population drawn from a grammar, as that of SGGP, GA or ALPS is",
 }
 
 

@@ -14,6 +14,7 @@ from sggp._core.trees import Trees
 from sggp._core.workers import Workers
 from sggp.dynamics.problem import Array
 from sggp.dynamics.rows import SHUFFLES, Rows
+from sggp.search.alps import LayeredState
 from sggp.search.protocol import State
 
 Indices = NDArray[np.int64]
@@ -104,8 +105,9 @@ class Census:
 
     def layers(self) -> Array:
         """A row per occupied layer: its number, members, mean and greatest age, and best and mean quality."""
-        layers, ages = (getattr(self.state, name, np.empty(0)) for name in ("layers", "ages"))
-        rows = []
+        if not isinstance(self.state, LayeredState):
+            return np.empty(0)
+        layers, ages, rows = self.state.layers, self.state.ages, []
         for layer in np.unique(layers):
             age, quality = ages[layers == layer], self._quality[layers == layer]
             rows.append([layer, len(age), age.mean(), age.max(), quality.max(), quality.mean()])

@@ -166,7 +166,8 @@ def _left_out(shown: int, total: int) -> str | None:
 
 def _short(label: object) -> str:
     text = " ".join(str(label).split())
-    return text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…"
+    half = LONGEST_LABEL // 2
+    return text if len(text) <= LONGEST_LABEL else f"{text[:half]}…{text[1 - half :]}"
 
 
 def _name_columns(ax: Axes, labels: pd.Index) -> None:

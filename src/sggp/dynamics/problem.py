@@ -16,6 +16,8 @@ from sggp.dynamics.schedules import Schedule
 
 Array = NDArray[np.float64]
 
+LARGEST_TARGET = 1e150
+
 
 class Table(NamedTuple):
     X: Array
@@ -66,8 +68,10 @@ class Problem:
             raise ValueError(
                 f"epoch {epoch} has {len(y)} rows, too few to train on 2 or more with test_rows={self.test_rows}"
             )
-        if np.ptp(y[:cut]) == 0:
+        if (y[:cut] == y[0]).all():
             raise ValueError(f"the target is {y[0]} in every training row of epoch {epoch}, so R² has no meaning")
+        if np.abs(y).max() > LARGEST_TARGET or np.ptp(y[:cut]) < 1 / LARGEST_TARGET:
+            raise ValueError(f"the target of epoch {epoch} is too large or too small to be squared; rescale it")
         return Table(X[:cut], y[:cut]), Table(X[cut:], y[cut:])
 
     def epoch_after(self, ticks: int) -> int:

@@ -58,6 +58,8 @@ class Recorder:
 
     def __init__(self, task: ClockedTask, record: Iterable[str] | None, names: tuple[str, ...]) -> None:
         chosen = RECORDABLE if record is None else [record] if isinstance(record, str) else record
+        if not isinstance(chosen, Iterable):
+            raise TypeError(f"record must list some of {RECORDABLE}, not {record!r}")
         wanted = {"quality", *(one_of("measure", name, RECORDABLE) for name in chosen)}
         self._task, self._names = task, names
         self._logs = {name: _Log(COLUMNS[name] or task.problem.variables) for name in COLUMNS if name in wanted}

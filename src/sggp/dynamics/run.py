@@ -70,12 +70,7 @@ def evolve(
     Ctrl-C ends the run with a warning, and the history so far is returned.
     """
     problem = _as_problem(problem)
-    if isinstance(search, type) or not all(hasattr(search, method) for method in ("start", "step")):
-        raise TypeError(f"search must be a search such as sggp.GA() or sggp.ALPS.published('W1'), not {search!r}")
-    if grammar is not None and not isinstance(grammar, Grammar):
-        raise TypeError(
-            f"grammar must be a Grammar, such as sggp.Grammar.from_bnf(text), not a {type(grammar).__name__}"
-        )
+    _check_kinds(search, grammar, on_generation)
     for name, limit in (("max_generations", max_generations), ("max_evaluations", max_evaluations)):
         if limit is not None:
             whole_number(name, limit, lowest=0)
@@ -133,6 +128,17 @@ def _as_problem(problem: Any) -> Problem:
         f"problem must be a frame, a pair (X, y) or one of sggp.problems, such as sggp.problems.dynamic('W1'), "
         f"not a {type(problem).__name__}"
     )
+
+
+def _check_kinds(search: object, grammar: object, on_generation: object) -> None:
+    if isinstance(search, type) or not all(hasattr(search, method) for method in ("start", "step")):
+        raise TypeError(f"search must be a search such as sggp.GA() or sggp.ALPS.published('W1'), not {search!r}")
+    if grammar is not None and not isinstance(grammar, Grammar):
+        raise TypeError(
+            f"grammar must be a Grammar, such as sggp.Grammar.from_bnf(text), not a {type(grammar).__name__}"
+        )
+    if on_generation is not None and not callable(on_generation):
+        raise TypeError(f"on_generation must be a function of the state and the epoch, not {on_generation!r}")
 
 
 def _rows(problem: Problem, system: UnitSystem | None, seed: int, epoch: int) -> Rows:
