@@ -28,7 +28,7 @@ cdef struct Constant:
 cdef struct Fit:
     Constant* constants
     Scaled* adjoints    # by slot: the tree's derivative by that step's result
-    real* scratch       # a block for each slot, and two to spare
+    real* scratch       # a block for each slot, and one to spare
     double* columns     # those of `write_residuals`, then a derivative for each constant
     int first           # the first column that enters `products`
     int width           # of `products`
@@ -60,12 +60,12 @@ cdef bint _prepare(Machine* machine, Fit* fit, Node* nodes) noexcept nogil:
     fit.columns = <double*> reserve(machine, &machine.column_memory, cells * sizeof(double))
     fit.scratch = <real*> reserve(
         machine, &machine.fit_memory,
-        (slots + 2) * rows * sizeof(real) + matrices * sizeof(double) + count * sizeof(Constant)
+        (slots + 1) * rows * sizeof(real) + matrices * sizeof(double) + count * sizeof(Constant)
         + slots * sizeof(Scaled),
     )
     if machine.fault:
         return False
-    fit.system = <double*> (fit.scratch + (slots + 2) * rows)
+    fit.system = <double*> (fit.scratch + (slots + 1) * rows)
     fit.factor = fit.system + count * fit.stride
     fit.products = fit.factor + count * fit.stride
     fit.constants = <Constant*> (fit.system + matrices)
@@ -142,8 +142,8 @@ cdef void _sum_products(Machine* machine, Fit* fit, Line line) noexcept nogil:
             for side in range(arity(step.op)):
                 operand = &step.b if side else &step.a
                 if varies(operand):
-                    out = fit.scratch + operand.slot * rows if operand.source == VARYING else spare + rows
-                    adjoint = backward(machine, step, side, fit.adjoints[step.slot], out, spare)
+                    out = fit.scratch + operand.slot * rows if operand.source == VARYING else spare
+                    adjoint = backward(machine, step, side, fit.adjoints[step.slot], out)
                     _reach(machine, fit, operand, adjoint, gain, block)
         add_products(rows, fit.columns + fit.first * rows, fit.width, fit.products)
         if halted(machine, 2 * machine.length + fit.width * fit.width // 4):
@@ -261,7 +261,7 @@ cdef Line fit_tree(Machine* machine, Node* nodes) noexcept nogil:
     memset(&fit, 0, sizeof(Fit))
     if machine.constants and not _prepare(machine, &fit, nodes):
         return _identity(INFINITY)
-    cdef Line trial, best = measure(machine)
+    cdef Line trial, best = measure(machine, INFINITY)
     if not machine.constants or best.squares == INFINITY:
         return best
     machine.taped = machine.tape_stride != 0
@@ -273,9 +273,9 @@ cdef Line fit_tree(Machine* machine, Node* nodes) noexcept nogil:
         before = best.squares
         for attempt in range(1, MAX_ATTEMPTS + 1):
             expected = 0 if machine.fault else _solve(machine, &fit, damping)
-            if not expected > epsilon() * before or not _take_step(machine, &fit):
+            if not expected > by_width(1e-7, 1e-14) * before or not _take_step(machine, &fit):
                 return best
-            trial = measure(machine)
+            trial = measure(machine, before)
             if trial.squares < before and _keep_step(machine, &fit, nodes):
                 best = trial
                 break

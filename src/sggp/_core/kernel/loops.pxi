@@ -66,7 +66,7 @@ cdef void _score(void* context, Py_ssize_t first, Py_ssize_t last) noexcept nogi
             for k in range(min(<Py_ssize_t> GROUP, last - first)):
                 if block and tallies[k].line.squares == INFINITY or not translate(&machine, first + k, VALUES):
                     continue
-                add_blocks(&machine, &tallies[k], block, end)
+                add_blocks(&machine, &tallies[k], block, end, INFINITY)
                 if end == batch.table.blocks or tallies[k].line.squares == INFINITY:
                     report(batch, first + k, settle(&machine, &tallies[k]))
             block = end
@@ -101,7 +101,7 @@ cdef void _record(
 
 
 cdef void _trace(Machine* machine) noexcept nogil:
-    cdef Py_ssize_t block, rows = machine.rows, cells = (machine.slots + 2) * rows
+    cdef Py_ssize_t block, rows = machine.rows, cells = (machine.slots + 1) * rows
     cdef real* scratch = <real*> reserve(
         machine, &machine.fit_memory, cells * sizeof(real) + machine.slots * sizeof(Scaled)
     )
@@ -121,8 +121,8 @@ cdef void _trace(Machine* machine) noexcept nogil:
             step = machine.steps + k
             for side in range(0 if step.op == TAKE_LOGS else arity(step.op)):
                 operand = &step.b if side else &step.a
-                out = scratch + operand.slot * rows if operand.source == FIXED else spare + rows
-                adjoint = backward(machine, step, side, adjoints[step.slot], out, spare)
+                out = scratch + operand.slot * rows if operand.source == FIXED else spare
+                adjoint = backward(machine, step, side, adjoints[step.slot], out)
                 _record(machine, operand, adjoint, adjoints, block)
         if halted(machine, 4 * machine.length + 1):
             return

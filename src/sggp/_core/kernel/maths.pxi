@@ -275,7 +275,7 @@ cdef inline real vector_sin(real x) noexcept nogil:
 
 
 cdef inline real vector_cos(real x) noexcept nogil:
-    return _shifted_sine(x, 1)
+    return _shifted_sine(magnitude(x), 1)
 
 
 cdef inline real vector_tan(real x) noexcept nogil:

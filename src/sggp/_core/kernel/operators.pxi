@@ -154,6 +154,17 @@ cdef inline void apply(int op, int rows, real* out, Scaled a, Scaled b, real* he
         _mend_huge_angles(op, rows, out, a)
 
 
+cdef void take_wave(int op, int rows, RealsOut out, Scaled a) noexcept nogil:
+    """A block of sin or cos, and then a block of the other for the derivative: the two share most of their work."""
+    cdef Py_ssize_t i, n = whole(rows)
+    cdef real sine, cosine
+    for i in range(n):
+        sine, cosine = vector_sin(a.scale * a.values[i]), vector_cos(a.scale * a.values[i])
+        out[i], out[n + i] = choose(op == Op.SIN, sine, cosine), choose(op == Op.SIN, cosine, sine)
+    _mend_huge_angles(op, rows, out, a)
+    _mend_huge_angles(Op.COS if op == Op.SIN else Op.SIN, rows, out + n, a)
+
+
 cdef void take_logs(int rows, RealsOut out, Scaled a) noexcept nogil:
     """The first half of a power, two blocks long. It is a step apart so that a fixed base takes it only once."""
     cdef Py_ssize_t i

@@ -41,6 +41,7 @@ cdef struct Machine:
     int rows                   # in a block
     Fault fault
     Py_ssize_t unpolled
+    Purpose purpose
     Step* steps
     int length
     Operand result
@@ -100,6 +101,10 @@ cdef inline bint varies(const Operand* operand) noexcept nogil:
     return (operand.source == VARYING) | (operand.constant >= 0)
 
 
+cdef inline bint _is_wave(int op) noexcept nogil:
+    return (op == Op.SIN) | (op == Op.COS)
+
+
 cdef inline bint _absorbs(const Operand* operand, const Operand* factor) noexcept nogil:
     return (factor.source == ONES) & (operand.scale == <real> 1) & (operand.constant < 0)
 
@@ -122,7 +127,7 @@ cdef inline bint translate(Machine* machine, Py_ssize_t tree, Purpose purpose) n
     cdef Node* node
     cdef bint variable, fitted
     cdef int i, depth = 0, vacancies = 0, constants = 0, slots = 2 if purpose == VALUES else 0
-    machine.steps = step
+    machine.steps, machine.purpose = step, purpose
     for i in range(size):
         node = nodes + i
         if node.op <= Op.VAR:
@@ -163,6 +168,8 @@ cdef inline bint translate(Machine* machine, Py_ssize_t tree, Purpose purpose) n
             vacancies += a.source == FIXED
             vacant[vacancies] = b.slot
             vacancies += (b.source == FIXED) & (a != b)
+        else:
+            slots += _is_wave(node.op)
         a[0] = Operand(1, VARYING if step.varies else FIXED, step.slot, i, -1)
         step += 1
     if depth != 1:
@@ -213,6 +220,8 @@ cdef Scaled forward(Machine* machine, Py_ssize_t block) noexcept nogil:
         out = place(machine, FIXED, step.slot)
         if step.op == TAKE_LOGS:
             take_logs(machine.rows, out, read(machine, &step.a))
+        elif machine.purpose != VALUES and _is_wave(step.op):
+            take_wave(step.op, machine.rows, out, read(machine, &step.a))
         else:
             apply(
                 step.op, machine.rows, out, read(machine, &step.a), read(machine, &step.b), _logs(machine, step),
@@ -229,17 +238,14 @@ cdef inline Scaled recall(Machine* machine, Py_ssize_t block) noexcept nogil:
     return read(machine, &machine.result)
 
 
-cdef Scaled backward(Machine* machine, Step* step, bint second, Scaled above, real* out, real* spare) noexcept nogil:
+cdef Scaled backward(Machine* machine, Step* step, bint second, Scaled above, real* out) noexcept nogil:
     """The tree's derivative by an argument of `step`, from that by its result; `out` may be used to hold it."""
     if step.op == Op.ADD or step.op == Op.SUB or step.op == Op.NEG:
         return Scaled(above.values, -above.scale if step.op == Op.NEG or step.op == Op.SUB and second else above.scale)
     cdef Scaled a = read(machine, &step.a), b = read(machine, &step.b)
-    cdef real* helper = _logs(machine, step)
+    cdef real* helper = place(machine, FIXED, step.slot + 1) if _is_wave(step.op) else _logs(machine, step)
     cdef real protection = <real> machine.batch.protection
     if step.op == Op.MUL and above.values == machine.base[ONES] and magnitude(above.scale) == <real> 1:
         return Scaled(a.values, above.scale * a.scale) if second else Scaled(b.values, above.scale * b.scale)
-    if step.op == Op.SIN or step.op == Op.COS:
-        apply(Op.COS if step.op == Op.SIN else Op.SIN, machine.rows, spare, a, b, helper, protection)
-        helper = spare
     chain(step.op, second, machine.rows, out, above, a, b, place(machine, FIXED, step.slot), helper, protection)
     return Scaled(out, 1)

@@ -60,8 +60,33 @@ cdef inline void _add_squares(Machine* machine, Scaled tree, Tally* tally) noexc
         tally.moments[RESIDUAL][RESIDUAL] += squares
 
 
-cdef void add_blocks(Machine* machine, Tally* tally, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
-    """Carry a tally over more blocks; block 0 starts it."""
+cdef inline (double, double, double, double, double) _centred(Tally* tally) noexcept nogil:
+    """The mean deviation and residual; and about those means, the deviations' squares, products with the residuals,
+    and the residuals' squares."""
+    cdef double weight = tally.moments[INTERCEPT][INTERCEPT]
+    cdef double drift = tally.moments[DEVIATION][INTERCEPT] / weight, bias = tally.moments[RESIDUAL][INTERCEPT] / weight
+    return (
+        drift,
+        bias,
+        tally.moments[DEVIATION][DEVIATION] - weight * drift * drift,
+        tally.moments[RESIDUAL][DEVIATION] - weight * drift * bias,
+        tally.moments[RESIDUAL][RESIDUAL] - weight * bias * bias,
+    )
+
+
+cdef inline bint _exceeds(Tally* tally, bint scaled, double bound) noexcept nogil:
+    """Whether the rows so far surely have more than `bound` of squared error, whatever the line."""
+    cdef double raw_spread = tally.moments[DEVIATION][DEVIATION], raw_squares = tally.moments[RESIDUAL][RESIDUAL]
+    if not scaled or raw_squares <= bound:
+        return raw_squares > bound
+    cdef double spread, covariance, squares, _
+    _, _, spread, covariance, squares = _centred(tally)
+    squares -= covariance / spread * covariance
+    return spread > max(1e-4 * raw_spread, 1e-200) and raw_spread < 1e200 and squares - 1e-9 * raw_squares > bound
+
+
+cdef void add_blocks(Machine* machine, Tally* tally, Py_ssize_t first, Py_ssize_t last, double bound) noexcept nogil:
+    """Carry a tally over more blocks; block 0 starts it. An error that passes `bound` may be given as infinite."""
     cdef Py_ssize_t block
     cdef Scaled tree
     for block in range(first, last):
@@ -75,7 +100,7 @@ cdef void add_blocks(Machine* machine, Tally* tally, Py_ssize_t first, Py_ssize_
             _add_moments(machine, tree, tally)
         else:
             _add_squares(machine, tree, tally)
-        if halted(machine, machine.length + 1) or not isfinite(
+        if halted(machine, machine.length + 1) or _exceeds(tally, machine.batch.scaled, bound) or not isfinite(
             tally.moments[DEVIATION][INTERCEPT] + tally.moments[RESIDUAL][RESIDUAL]
         ):
             tally.line.squares = INFINITY
@@ -89,13 +114,12 @@ cdef bint _regress(Tally* tally, double target_squares) noexcept nogil:
     if line.unit == 1 and (raw_spread > 1e200 or raw_spread < 1e-200 and fabs(line.centre) < 1e-80):
         line.unit, line.slope = 2.0 ** -600 if raw_spread > 1 else 2.0 ** 600, 0
         return False
-    cdef double drift = tally.moments[DEVIATION][INTERCEPT] / weight, bias = tally.moments[RESIDUAL][INTERCEPT] / weight
-    cdef double spread = raw_spread - weight * drift * drift, raw_squares = tally.moments[RESIDUAL][RESIDUAL]
-    cdef double covariance = tally.moments[RESIDUAL][DEVIATION] - weight * drift * bias
+    cdef double drift, bias, spread, covariance, squares, raw_squares = tally.moments[RESIDUAL][RESIDUAL]
+    drift, bias, spread, covariance, squares = _centred(tally)
     # A tree that varies only by its rounding errors counts as a constant.
     cdef double noise = 2 * epsilon() * line.centre * line.unit
     cdef double change = covariance / spread if spread > max(weight * noise * noise, 1e-13 * raw_spread) else 0
-    line.squares = max(0.0, raw_squares - weight * bias * bias - change * covariance)
+    line.squares = max(0.0, squares - change * covariance)
     _move(line, drift, bias, change)
     if not (isfinite(raw_squares) and isfinite(line.slope * line.unit)):
         line.squares = INFINITY
@@ -130,9 +154,9 @@ cdef Line settle(Machine* machine, Tally* tally) noexcept nogil:
     return tally.line if tally.line.squares < INFINITY else _identity(INFINITY)
 
 
-cdef inline Line measure(Machine* machine) noexcept nogil:
+cdef inline Line measure(Machine* machine, double bound) noexcept nogil:
     cdef Tally tally
-    add_blocks(machine, &tally, 0, machine.batch.table.blocks)
+    add_blocks(machine, &tally, 0, machine.batch.table.blocks, bound)
     return settle(machine, &tally)
 
 
