@@ -5,7 +5,7 @@ from cpython.buffer cimport PyBUF_ANY_CONTIGUOUS, PyBuffer_Release, PyObject_Get
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.math cimport INFINITY, sqrt
 from libc.stdlib cimport free, malloc
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from sggp._core.kernels cimport (
     ALIGNMENT, BAD_COLUMN, BAD_TREE, FIRST_VARIABLE, GRANULE, MAX_BLOCK, MAX_CONSTANTS, NO_MEMORY, ROOT_WEIGHT, TARGET,
@@ -25,6 +25,7 @@ Scores = namedtuple("Scores", "mse slope offset", module=__name__)
 
 # Rough nanoseconds, by which the workers judge how finely to cut a job.
 cdef double NODE_COST = 10, NODE_ROW_COST = 0.2, ITERATION_COST = 4
+cdef Py_ssize_t CACHED_ROWS = 2048
 
 
 cdef void* _address(array) except? NULL:
@@ -197,3 +198,49 @@ def sensitivities(Trees trees not None, Py_ssize_t index, Data data not None):
     batch.output = _address(results)
     _run(data.kernels().sensitivities, &batch, trees, index, 1, data, None)
     return results[0], results[1]
+
+
+cdef bint _copy_within(
+    double* cells, const double[:] column, Py_ssize_t first, int count, double low, double high
+) noexcept nogil:
+    """Copy part of a column; false if a value is out of bounds or NaN."""
+    cdef Py_ssize_t i
+    cdef double within = 1  # a double, so that the test is vectorised
+    if column.strides[0] == sizeof(double):
+        memcpy(cells, &column[first], count * sizeof(double))
+    else:
+        for i in range(count):
+            cells[i] = column[first + i]
+    for i in range(count):
+        within = within if (low <= cells[i]) & (cells[i] <= high) else 0
+    return within != 0
+
+
+def predict_columns(Trees trees not None, list columns not None, Py_ssize_t rows, const double[:, :] bounds not None):
+    cdef Py_ssize_t j, block, at, first = 0, count = len(columns)
+    if trees.count != 1 or bounds.shape[0] != count or bounds.shape[1] != 2 or any(len(c) != rows for c in columns):
+        raise ValueError("give one tree, columns of equal length, and two bounds for each")
+    cdef Data data = Data(np.zeros((min(rows, CACHED_ROWS), count), order="F"))
+    cdef Table* table = &data.table
+    cdef Loop loop = data.kernels().predict
+    cdef Workers workers = Workers()
+    cdef Batch batch = _blank()
+    cdef const double[:] column
+    cdef double* cells
+    cdef bint within = True
+    values = np.empty(rows)
+    cdef double* output = <double*> _address(values)
+    while first < rows:
+        first = min(first, rows - table.rows)  # the last part overlaps the one before, so that all have one layout
+        for j in range(count):
+            column = columns[j]
+            for block in range(table.blocks):
+                at = block * table.block
+                cells = <double*> table.cells + at * (FIRST_VARIABLE + count) + (FIRST_VARIABLE + j) * table.block
+                within &= _copy_within(
+                    cells, column, first + at, min(table.block, table.rows - at), bounds[j, 0], bounds[j, 1]
+                )
+        batch.output = output + first
+        _run(loop, &batch, trees, 0, 1, data, workers)
+        first += table.rows
+    return values, within
