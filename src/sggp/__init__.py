@@ -11,10 +11,12 @@ if TYPE_CHECKING:
     from sggp.estimators.formula import FormulaFit as FormulaFit
     from sggp.estimators.formula import fit_formula as fit_formula
     from sggp.estimators.regressor import SymbolicRegressor as SymbolicRegressor
+    from sggp.estimators.regressor import load as load
     from sggp.io.tables import read_table as read_table
     from sggp.language.expression import Expression as Expression
     from sggp.language.grammar import Grammar as Grammar
     from sggp.language.population import Population as Population
+    from sggp.report.page import write_report as write_report
     from sggp.search.alps import ALPS as ALPS
     from sggp.search.ga import GA as GA
     from sggp.search.sggp import SGGP as SGGP
@@ -35,7 +37,9 @@ _HOMES = {
     "SymbolicRegressor": "estimators.regressor",
     "evolve": "dynamics",
     "fit_formula": "estimators.formula",
+    "load": "estimators.regressor",
     "read_table": "io.tables",
+    "write_report": "report.page",
 }
 __all__ = [*_HOMES, "problems"]
 

@@ -10,11 +10,14 @@ import typer
 import sggp
 from sggp.cli.bench import bench
 from sggp.cli.fit import fit
+from sggp.cli.saved import export, predict
 
 MISTAKE = 2  # the exit status for bad input, as for a bad option
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command()(fit)
+app.command()(predict)
+app.command()(export)
 app.command()(bench)
 
 

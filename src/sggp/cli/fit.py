@@ -1,11 +1,13 @@
 """`sggp fit`: its options, and the order of its steps."""
 
-import sys
 import time
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, BadParameter, Option
+from typer import BadParameter, Option
+
+from sggp.cli.options import Decimal, Encoding, File, Ignore, Sheet, Size, notify
 
 
 def _positive(value: float | None) -> float | None:
@@ -21,10 +23,17 @@ def _threads(value: int) -> int:
 
 
 def fit(
-    file: Annotated[Path, Argument(help="A table: CSV, TSV, columns between spaces, a workbook or Parquet.")],
-    target: Annotated[str | None, Option(metavar="COLUMN", help="What to predict; by default the last column.")] = None,
+    file: File,
+    target: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="What to predict; by default the last column. Repeatable.")
+    ] = None,
     unit: Annotated[list[str] | None, Option(metavar="COLUMN=UNIT", help="A column's unit. Repeatable.")] = None,
-    ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="A column to leave out. Repeatable.")] = None,
+    ignore: Ignore = None,
+    sigma: Annotated[list[str] | None, Option(metavar="COLUMN", help="A target's standard uncertainties.")] = None,
+    weight: Annotated[str | None, Option(metavar="COLUMN", help="The rows' weights.")] = None,
+    experiment: Annotated[
+        str | None, Option(metavar="COLUMN", help="Names each row's experiment, which gets constants of its own.")
+    ] = None,
     operators: Annotated[str | None, Option(metavar="LIST", help="The operators allowed, as '+,-,*,/,exp'.")] = None,
     grammar: Annotated[Path | None, Option(metavar="FILE", help="A grammar in BNF, instead of operators.")] = None,
     search: Annotated[str, Option(metavar="NAME", help="auto, sggp, ga or alps.")] = "auto",
@@ -35,40 +44,74 @@ def fit(
     evaluations: Annotated[int | None, Option(metavar="N", min=1, help="How many candidates to try at most.")] = None,
     seed: Annotated[int | None, Option(metavar="N", min=0, help="Fixes the result, unless time runs out.")] = None,
     jobs: Annotated[int, Option(metavar="N", callback=_threads, help="Threads; -1 for all cores.")] = -1,
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet to read.")] = None,
-    decimal: Annotated[str | None, Option(metavar="MARK", help="'.' or ',', if the numbers leave it open.")] = None,
-    encoding: Annotated[str | None, Option(metavar="NAME", help="If not UTF-8, UTF-16 or Windows-1252.")] = None,
+    validation: Annotated[Path | None, Option(metavar="FILE", help="Rows on which to choose from the front.")] = None,
+    folds: Annotated[int | None, Option(metavar="N", min=2, help="Choose by cross-validation in N blocks.")] = None,
+    size: Size = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    save: Annotated[Path | None, Option(metavar="MODEL", help="Write the model to this JSON file.")] = None,
+    report: Annotated[Path | None, Option(metavar="PAGE", help="Write a report to this HTML file.")] = None,
 ) -> None:
     """Find a formula that gives one column of a table from the others."""
-    from sggp.cli.inputs import read_grammar, select
+    from sggp.cli.inputs import assign_roles, listed, read_grammar
     from sggp.cli.progress import live_progress
     from sggp.cli.results import to_json, to_text
-    from sggp.estimators.fitting import find_formula
+    from sggp.estimators.fitting import fit_model
+    from sggp.estimators.model_file import write_model
+    from sggp.estimators.settings import Settings
     from sggp.io.tables import read_table
 
-    table = read_table(file, sheet=sheet, decimal=decimal, encoding=encoding, ignore=ignore or ())
-    _notify(table.attrs["notices"])
-    selection = select(table, target, unit or [], unit_constants)
-    _notify(selection.notices)
-    with live_progress(selection.observations) as on_progress:
-        result = find_formula(
-            selection.observations,
-            started=time.monotonic(),
-            search=search,
-            operators=None if operators is None else operators.replace(",", " ").split(),
-            grammar=None if grammar is None else read_grammar(grammar),
-            time_limit=seconds,
-            max_evaluations=evaluations,
-            n_jobs=jobs,
-            random_state=seed,
-            on_progress=on_progress,
+    _check_outputs([save, report], [file, validation, grammar])
+    read = partial(read_table, sheet=sheet, decimal=decimal, encoding=encoding, ignore=ignore or ())
+    table = read(file)
+    notices = list(table.attrs["notices"])
+    roles = assign_roles(
+        table, notices, targets=target or [], sigmas=sigma or [], weight=weight, experiment=experiment, units=unit or []
+    )
+    rows, held_out = roles.rows(table, notices), None
+    if validation is not None:
+        remarks = (table := read(validation)).attrs["notices"]
+        held_out = roles.rows(table, remarks)
+        notices += [f"in {validation}, {remark}" for remark in remarks]
+    notify([*notices, f"fitting {listed(roles.targets)} to {listed(roles.inputs)} on {len(rows.X):,} rows"])
+    settings = Settings(
+        search=search,
+        units=roles.stated_units(roles.inputs),
+        target_unit=roles.stated_units(roles.targets),
+        operators=None if operators is None else operators.replace(",", " ").split(),
+        grammar=None if grammar is None else read_grammar(grammar),
+        unit_constants=unit_constants,
+        experiment=roles.experiment,
+        cv=folds,
+        time_limit=seconds,
+        max_evaluations=evaluations,
+        n_jobs=jobs,
+        random_state=seed,
+    )
+    with live_progress() as watch:
+        model = fit_model(
+            settings, rows, started=time.monotonic(), notify=lambda n: notify([n]), held_out=held_out, on_progress=watch
         )
-    if result.interrupted:
-        _notify(["interrupted; this is the best that the search had found"])
-    print(to_json(result, selection) if as_json else to_text(result, selection))
+    if any(law.interrupted for law in model.laws):
+        notify(["interrupted; this is the best that the search had found"])
+    model = model if size is None else model.within(size)
+    print(to_json(model) if as_json else to_text(model), flush=True)
+    if save is not None:
+        write_model(model, save)
+    if report is not None:
+        from sggp.report.page import write_report
+
+        write_report(model, rows.X, rows.y, report)
 
 
-def _notify(notices: list[str]) -> None:
-    for notice in notices:
-        print(f"Note: {notice}", file=sys.stderr)
+def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
+    from sggp.io.files import check_writable
+
+    taken = {path.expanduser().resolve() for path in filter(None, inputs)}
+    for path in (path.expanduser() for path in filter(None, outputs)):
+        check_writable(path)
+        if path.resolve() in taken:
+            raise ValueError(f"{path} is named twice, and would be overwritten")
+        taken.add(path.resolve())

@@ -1,5 +1,6 @@
 """From the command line's files and options to what a fit takes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -7,39 +8,92 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from sggp.estimators.inputs import Table
 from sggp.io.cells import decode
-from sggp.io.labels import find_column
+from sggp.io.labels import find_column, split_label
 from sggp.io.layout import describe_rows
 from sggp.language.grammar import Grammar
-from sggp.language.observations import Observations
+from sggp.language.units import read_measure
 
 
-class Selection(NamedTuple):
-    target: str
-    inputs: pd.DataFrame  # as given, in the rows that are used
-    observations: Observations
-    notices: list[str]
+class Roles(NamedTuple):
+    """What each column of a table is for."""
+
+    inputs: list[str]
+    targets: list[str]
+    sigmas: list[str]  # none, or one for each target
+    weight: str | None
+    experiment: str | None
+    units: dict[str, str]  # those given by option
+
+    def rows(self, table: pd.DataFrame, notices: list[str]) -> Table:
+        """The complete rows of a table with these columns."""
+        labels, weights = [self.experiment] * bool(self.experiment), [self.weight] * bool(self.weight)
+        columns = [*self.inputs, *self.targets, *self.sigmas, *weights, *labels]
+        if missing := [name for name in columns if name not in table]:
+            raise ValueError(f"the validation table lacks the column {missing[0]!r}")
+        table = _complete_rows(table[columns], notices)
+        for name, wrong in [*((name, table[name] <= 0) for name in self.sigmas), *((w, table[w] < 0) for w in weights)]:
+            if wrong.any():
+                raise ValueError(f"column {name!r} is not above 0 in {describe_rows(table.index[wrong].tolist())}")
+        pairs = zip(self.targets, self.sigmas, strict=False)
+        sigma = {target: table[name] * self._scale(name, target) for target, name in pairs}
+        weight = table[self.weight] if self.weight else None
+        return Table(table[[*self.inputs, *labels]], table[self.targets], weight, sigma or None)
+
+    def stated_units(self, columns: Sequence[str]) -> dict[str, str] | None:
+        return {name: self.units[name] for name in columns if name in self.units} or None
+
+    def _scale(self, sigma: str, target: str) -> float:
+        """Of an uncertainty's unit, in the target's."""
+        own, wanted = (self.units.get(name) or split_label(name)[1] for name in (sigma, target))
+        if own is None or own == wanted:
+            return 1.0
+        measure, goal = read_measure(own, f"column {sigma!r}"), read_measure(wanted or "1", "the target")
+        if wanted is None or measure.dimension != goal.dimension:
+            raise ValueError(f"the uncertainties {sigma!r} are in {own}, but {target!r} is in {wanted or 'no unit'}")
+        return measure.scale / goal.scale
 
 
-def select(table: pd.DataFrame, target: str | None, units: Sequence[str], unit_constants: bool) -> Selection:
-    """The number columns and the complete rows of a table."""
-    numeric = [name for name, dtype in zip(table.columns, table.dtypes, strict=True) if dtype == np.float64]
-    others = [name for name in table.columns if name not in numeric]
-    if len(numeric) < 2:
-        also = f"; {_listed(others)} hold text, dates or nothing" if others else ""
-        raise ValueError(f"a fit needs two columns of numbers, but the table has {_listed(numeric) or 'none'}{also}")
-    target = numeric[-1] if target is None else find_column(target, list(table.columns), "--target")
-    if target not in numeric:
-        raise ValueError(f"the target {target!r} holds text, dates or nothing, but must hold numbers")
-    stated = dict(_unit_option(option, list(table.columns)) for option in units)
+def assign_roles(
+    table: pd.DataFrame,
+    notices: list[str],
+    *,
+    targets: Sequence[str],
+    sigmas: Sequence[str],
+    weight: str | None,
+    experiment: str | None,
+    units: Sequence[str],
+) -> Roles:
+    columns = list(table.columns)
+    numeric = [name for name, dtype in zip(columns, table.dtypes, strict=True) if dtype == np.float64]
 
-    notices = [f"left out the columns with text, dates or nothing: {_listed(others)}"] if others else []
-    table = _complete_rows(table[numeric], notices)
-    inputs = table.drop(columns=target)
-    input_units = {name: unit for name, unit in stated.items() if name in inputs}
-    observations = Observations(inputs, table[target], None, input_units, stated.get(target), unit_constants)
-    notices += [*observations.notices, f"fitting {target!r} to {_listed(list(inputs.columns))} on {len(table):,} rows"]
-    return Selection(target, inputs, observations, notices)
+    def numbers(name: str, option: str) -> str:
+        if (name := find_column(name, columns, option)) not in numeric:
+            raise ValueError(f"{option} names {name!r}, which holds text, dates or nothing, but must hold numbers")
+        return name
+
+    targets, sigmas = [numbers(name, "--target") for name in targets], [numbers(name, "--sigma") for name in sigmas]
+    weight = None if weight is None else numbers(weight, "--weight")
+    experiment = None if experiment is None else find_column(experiment, columns, "--experiment")
+    taken = Counter([*targets, *sigmas, *filter(None, [weight, experiment])])
+    if twice := [name for name, count in taken.items() if count > 1]:
+        raise ValueError(f"the options name the column {twice[0]!r} twice")
+    inputs, others = (
+        [name for name in numeric if name not in taken],
+        [name for name in columns if name not in {*numeric, *taken}],
+    )
+    if len(inputs) < 1 + (not targets):
+        also = f"; {listed(others)} hold text, dates or nothing" if others else ""
+        raise ValueError(
+            f"a fit needs two columns of numbers, but the table has {listed([*inputs, *targets]) or 'none'}{also}"
+        )
+    targets = targets or [inputs.pop()]
+    if len(sigmas) not in (0, len(targets)):
+        raise ValueError(f"give --sigma once for each of the {len(targets)} target(s), in their order")
+    if others:
+        notices.append(f"left out the columns with text, dates or nothing: {listed(others)}")
+    return Roles(inputs, targets, sigmas, weight, experiment, dict(_unit_option(option, columns) for option in units))
 
 
 def read_grammar(path: Path) -> Grammar:
@@ -47,6 +101,18 @@ def read_grammar(path: Path) -> Grammar:
         return Grammar.from_bnf(decode(path.read_bytes()))
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
+
+
+def unusable_rows(table: pd.DataFrame) -> pd.DataFrame:
+    """Which cells are missing. An infinite number is an error."""
+    for name, values in table.select_dtypes("number").items():
+        if (infinite := np.isinf(values.to_numpy())).any():
+            raise ValueError(f"column {name!r} is infinite in {describe_rows(table.index[infinite].tolist())}")
+    return table.isna()
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(map(repr, names[:12])) + (f" and {len(names) - 12:,} more" if len(names) > 12 else "")
 
 
 def _unit_option(option: str, columns: Sequence[str]) -> tuple[str, str]:
@@ -57,19 +123,12 @@ def _unit_option(option: str, columns: Sequence[str]) -> tuple[str, str]:
 
 
 def _complete_rows(table: pd.DataFrame, notices: list[str]) -> pd.DataFrame:
-    for name, values in table.items():
-        if (infinite := np.isinf(values.to_numpy())).any():
-            raise ValueError(f"column {name!r} is infinite in {describe_rows(table.index[infinite].tolist())}")
-    missing = table.isna()
+    missing = unusable_rows(table)
     incomplete = missing.any(axis=1).to_numpy()
     if not incomplete.any():
         return table
     if incomplete.all():
         raise ValueError(f"every row lacks a value, most often in {missing.sum().idxmax()!r}; leave it out by --ignore")
-    rows, columns = describe_rows(table.index[incomplete].tolist()), _listed(table.columns[missing.any()].tolist())
+    rows, columns = describe_rows(table.index[incomplete].tolist()), listed(table.columns[missing.any()].tolist())
     notices.append(f"left out {rows}, for missing values in {columns}")
     return table[~incomplete]
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(map(repr, names[:12])) + (f" and {len(names) - 12:,} more" if len(names) > 12 else "")

@@ -1,9 +1,11 @@
 """Shows a search's progress on standard error."""
 
 import sys
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Iterator
 from contextlib import contextmanager
 
+from sggp.estimators.fitting import Watcher
 from sggp.language.observations import Observations
 from sggp.search.discovery import Progress
 
@@ -12,15 +14,15 @@ _LOG_SECONDS = 2.0
 
 
 @contextmanager
-def live_progress(observations: Observations) -> Iterator[Callable[[Progress], None]]:
+def live_progress() -> Iterator[Watcher]:
     """A callback that redraws one line on a terminal, and elsewhere adds a line now and then."""
 
-    def status(progress: Progress) -> str:
+    def status(observations: Observations, progress: Progress) -> str:
         formula = observations.expression(progress.formula).to_python(digits=4)
         return f"{progress.seconds:5.1f} s  {progress.evaluations:>9,} tried  R2 {progress.r2:.6f}  {formula}"
 
     if not sys.stderr.isatty():
-        yield _every(_LOG_SECONDS, lambda progress: print(status(progress), file=sys.stderr))
+        yield _every(_LOG_SECONDS, lambda *report: print(status(*report), file=sys.stderr))
         return
 
     from rich.console import Console
@@ -29,24 +31,24 @@ def live_progress(observations: Observations) -> Iterator[Callable[[Progress], N
     from rich.table import Table
     from rich.text import Text
 
-    def draw(progress: Progress) -> None:
+    def draw(observations: Observations, progress: Progress) -> None:
         line = Table.grid(padding=(0, 1), expand=True)
         line.add_column(width=20)
         line.add_column(ratio=1, no_wrap=True)
-        line.add_row(ProgressBar(total=1, completed=progress.spent), Text(status(progress)))
+        line.add_row(ProgressBar(total=1, completed=progress.spent), Text(status(observations, progress)))
         live.update(line, refresh=True)
 
     with Live(console=Console(stderr=True), transient=True, auto_refresh=False) as live:
         yield _every(_TERMINAL_SECONDS, draw)
 
 
-def _every(seconds: float, show: Callable[[Progress], None]) -> Callable[[Progress], None]:
+def _every(seconds: float, show: Watcher) -> Watcher:
     due = 0.0
 
-    def show_if_due(progress: Progress) -> None:
+    def show_if_due(observations: Observations, progress: Progress) -> None:
         nonlocal due
-        if progress.seconds >= due:
-            due = progress.seconds + seconds
-            show(progress)
+        if time.monotonic() >= due:
+            due = time.monotonic() + seconds
+            show(observations, progress)
 
     return show_if_due

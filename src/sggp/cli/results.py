@@ -2,83 +2,95 @@
 
 import json
 import math
-import warnings
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from sggp._core.trees import Formula
-from sggp.cli.inputs import Selection
-from sggp.estimators.fitting import Entry, Result
+from sggp.estimators.model import Entry, Law, Model
 from sggp.io.labels import split_label
-from sggp.language.exports import rounded
-from sggp.language.expression import Expression
-from sggp.language.rules import replace_leaves
-
-_SAMPLE_ROWS = 1000
+from sggp.language.exports import with_error
 
 
-def to_json(result: Result, selection: Selection) -> str:
+def to_json(model: Model) -> str:
+    """The first target's results. If there are several, `targets` has those of each."""
+    summaries = [_summary(model, law) for law in model.laws]
+    return json.dumps(_with_nulls(summaries[0] | ({"targets": summaries} if len(summaries) > 1 else {})))
+
+
+def to_text(model: Model) -> str:
+    return "\n\n".join(
+        "\n\n".join(filter(None, [_headline(model, law), _constants(model, law), _front(law)])) for law in model.laws
+    )
+
+
+def _summary(model: Model, law: Law) -> dict[str, Any]:
     def scores(entry: Entry) -> dict[str, Any]:
-        errors = {
-            name: value if math.isfinite(value) else None for name, value in (("r2", entry.r2), ("mse", entry.mse))
-        }
-        return {"formula": entry.expression.to_python(), **errors, "complexity": entry.complexity}
+        optional = {name: getattr(entry, name) for name in ("reduced_chi2", "validation_mse")}
+        always = {"formula": entry.expression.to_python(), "r2": entry.r2, "mse": entry.mse}
+        return always | {"complexity": entry.complexity} | {k: v for k, v in optional.items() if v is not None}
 
-    expression = result.chosen.expression
-    summary = scores(result.chosen) | {
-        "rows": len(selection.inputs),
-        "target": selection.target,
-        "target_unit": selection.observations.target_unit,
-        "variables": {name: column for entry in result.front for name, column in entry.expression.variables.items()},
-        "constants": expression.constants.to_dict("records"),
-        "front": [scores(entry) for entry in result.front],
-        "interrupted": result.interrupted,
+    constants = model.constants(law.chosen)
+    if model.experiments is not None:
+        constants = constants.rename_axis(["experiment", "name"]).reset_index()
+    summary = scores(law.chosen) | {
+        "rows": law.rows,
+        "target": law.target,
+        "target_unit": law.unit,
+        "variables": {k: v for entry in law.front for k, v in entry.fits[0].expression.variables.items()},
+        "constants": constants.to_dict("records"),
+        "front": [scores(entry) for entry in law.front],
+        "interrupted": law.interrupted,
     }
-    return json.dumps(summary)
+    if model.experiments is not None:
+        fits = zip(model.experiments.labels, law.chosen.fits, strict=True)
+        summary["experiments"] = {str(label): fit.expression.to_python() for label, fit in fits}
+    return summary
 
 
-def to_text(result: Result, selection: Selection) -> str:
-    sample = selection.inputs.iloc[:: len(selection.inputs) // _SAMPLE_ROWS + 1]
-    chosen, observations = result.chosen, selection.observations
-    target = split_label(selection.target)[0]
-    units = {name: observations.units[column] for name, column in chosen.expression.variables.items()}
-    legend = [
-        f"{name} in {unit}"
-        for name, unit in {target: observations.target_unit, **units}.items()
-        if unit not in (None, "1")
-    ]
-    legend += [
-        f"{name} is {column!r}"
-        for name, column in chosen.expression.variables.items()
-        if name != split_label(column)[0]
-    ]
+def _with_nulls(value: Any) -> Any:
+    """JSON has no infinity and no NaN."""
+    if isinstance(value, dict):
+        return {key: _with_nulls(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_nulls, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _headline(model: Model, law: Law) -> str:
+    chosen, target = law.chosen, split_label(law.target)[0]
+    variables, unit_of = chosen.fits[0].expression.variables, dict(zip(model.columns, model.units, strict=True))
+    units = [(target, law.unit), *((name, unit_of[column]) for name, column in variables.items())]
+    legend = [f"{name} in {unit}" for name, unit in units if unit not in (None, "1")]
+    legend += [f"{name} is {column!r}" for name, column in variables.items() if name != split_label(column)[0]]
+    scores = [f"R2 {chosen.r2:.6f}", f"RMS error {math.sqrt(chosen.mse):.4g}"]
+    scores += [] if chosen.reduced_chi2 is None else [f"reduced chi-square {chosen.reduced_chi2:.3g}"]
     lines = [
-        f"{target} = {chosen.expression.describe(_digits(chosen, sample))}",
+        f"{target} = {chosen.expression.describe(chosen.expression.digits)}",
         *(["where " + ", ".join(legend)] if legend else []),
-        f"R2 {chosen.r2:.6f}, RMS error {math.sqrt(chosen.mse):.4g}, on {len(selection.inputs):,} rows",
-        "",
-        f"  {'size':>4}  {'R2':>9}  {'RMS error':>10}  formula",
+        f"{', '.join(scores)}, on {law.rows:,} rows",
     ]
-    for entry in result.front:
-        mark, formula = "*" if entry is chosen else " ", entry.expression.to_python(_digits(entry, sample))
-        lines.append(f"{mark} {entry.complexity:>4}  {entry.r2:>9.6f}  {math.sqrt(entry.mse):>10.4g}  {formula}")
     return "\n".join(lines)
 
 
-def _digits(entry: Entry, sample: pd.DataFrame) -> int | None:
-    """Enough for the printed formula to be as good as the full one, also where its terms nearly cancel."""
-    expression = entry.expression
-    with warnings.catch_warnings(action="ignore"):  # rounding may take a row out of the domain
-        full = expression.predict(sample)
-        allowed = max(0.03 * math.sqrt(entry.mse), 1e-5 * float(np.ptp(full)))
-        for digits in (6, 9, 12):
-            printed = Expression(_rounded(expression.formula, digits), expression.columns)
-            if np.abs(printed.predict(sample) - full).max() <= allowed:
-                return digits
-    return None
+def _constants(model: Model, law: Law) -> str:
+    table, labelled = model.constants(law.chosen), model.experiments is not None
+    rows = [
+        [*(map(str, label) if labelled else ()), *with_error(value, error), unit]
+        for label, value, error, unit in table.itertuples()
+    ]
+    header = [*(map(str, table.index.names) if labelled else ()), "value" if labelled else "constant", "std. error"]
+    return _aligned([[*header, "unit" * any(table.unit)], *rows]) if rows else ""
 
 
-def _rounded(formula: Formula, digits: int) -> Formula:
-    return replace_leaves(formula, lambda leaf: ("const", rounded(leaf[1], digits)) if leaf[0] == "const" else leaf)
+def _front(law: Law) -> str:
+    validated = law.chosen.validation_mse is not None
+    rows = [["", "size", "R2", "RMS error", *["validation"] * validated, "formula"]]
+    for entry in law.front:
+        errors = [f"{math.sqrt(mse):.4g}" for mse in (entry.mse, entry.validation_mse) if mse is not None]
+        formula = entry.expression.to_python(entry.expression.digits)
+        rows.append(["*" * (entry is law.chosen), str(entry.complexity), f"{entry.r2:.6f}", *errors, formula])
+    return _aligned(rows)
+
+
+def _aligned(rows: list[list[str]]) -> str:
+    """Each column but the last to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)][:-1]
+    return "\n".join("  ".join([*map(str.rjust, row, widths), row[-1]]).rstrip() for row in rows)

@@ -1,88 +1,177 @@
-"""The search for a formula, as the estimator and the command line both run it."""
+"""From a table and settings to a model, as the estimator and the command line both do it."""
 
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any, NamedTuple
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sggp._core.evaluation import Data
 from sggp._core.workers import Workers
+from sggp.estimators import validation
 from sggp.estimators.blas import one_blas_thread
-from sggp.language.expression import Expression
-from sggp.language.grammar import Grammar
-from sggp.language.observations import Observations
-from sggp.language.operators import resolve, suggestion
+from sggp.estimators.experiments import Contest, experiment_rows, searched_rows
+from sggp.estimators.fronts import joint_front, single_front
+from sggp.estimators.inputs import Experiments, Table, checked_rows, find_experiments, for_each_target, split_targets
+from sggp.estimators.model import Entry, Law, Model, Step
+from sggp.estimators.settings import Settings
+from sggp.estimators.uncertainty import misfit_notice
+from sggp.io.arrays import column_labels
+from sggp.language.observations import Observations, Rows, target_name
+from sggp.language.operators import resolve
 from sggp.language.options import random_generator, thread_count
-from sggp.search.alps import ALPS
-from sggp.search.auto import Auto
-from sggp.search.discovery import Candidate, Progress, discover
-from sggp.search.ga import GA
-from sggp.search.protocol import Search, Task
-from sggp.search.sggp import SGGP
+from sggp.search.discovery import Discovery, Progress, discover
+from sggp.search.protocol import Task
 
-SEARCHES: dict[str, Callable[[], Search]] = {"auto": Auto, "sggp": SGGP, "ga": GA, "alps": ALPS}
+Watcher = Callable[[Observations, Progress], None]
 
 _SHORT_TABLE = 100  # rows
 
 
-class Entry(NamedTuple):
-    """One formula of the front, with its error in the target's own unit."""
-
-    complexity: int
-    mse: float
-    r2: float
-    expression: Expression
-
-
-@dataclass(frozen=True)
-class Result:
-    front: list[Entry]
-    chosen: Entry
-    history: list[Progress]
-    grammar: Grammar | None
-    interrupted: bool
-
-
-def find_formula(
-    observations: Observations,
+def fit_model(
+    settings: Settings,
+    table: Table,
     *,
     started: float,
-    search: str | Search,
-    operators: Iterable[str] | None,
-    grammar: Grammar | None,
-    time_limit: float | None,
-    max_evaluations: int | None,
-    n_jobs: int | None,
-    random_state: Any,
-    on_progress: Callable[[Progress], None] | None = None,
-) -> Result:
-    """Check the settings and search. `time_limit` counts from `started`, a reading of `time.monotonic`."""
-    _check_budget("time_limit", time_limit, Real, "a number of seconds")
-    _check_budget("max_evaluations", max_evaluations, Integral, "a whole number")
-    if grammar is not None and not isinstance(grammar, Grammar):
-        raise TypeError(f"grammar must be a Grammar, such as Grammar.from_bnf(text), not {type(grammar).__name__}")
-    if grammar is not None and operators is not None:
-        raise ValueError("give operators or a grammar, not both: a grammar has its own operators")
-    task = Task(
-        _without_repeats(observations.data),
-        grammar=None if grammar is None else grammar.bind(observations.names),
-        operators=None if operators is None else resolve(operators),
-        dimensions=None if observations.system is None else observations.system.dimensions,
-        workers=Workers(thread_count(n_jobs), math.inf if time_limit is None else started + time_limit),
-    )
+    notify: Callable[[str], None],
+    held_out: Table | None = None,
+    groups: Any = None,
+    on_progress: Watcher | None = None,
+) -> Model:
+    """Find a law for each target. The time limit counts from `started`, a reading of `time.monotonic`."""
+    if held_out is not None and settings.cv is not None:
+        raise ValueError("give validation rows or cv, not both")
+    if groups is not None and settings.cv is None:
+        raise ValueError("groups is for a splitter in cv; for separate constants, name a column of X as experiment")
+    X, experiments, codes = table.X, None, None
+    if settings.experiment is not None:
+        X, experiments, codes = find_experiments(X, settings.experiment)
+    targets = split_targets(table.y)
+    names = [target_name(y) for y in targets]
+    units = for_each_target(settings.target_unit, names, "target_unit", 0)
+    sigmas = for_each_target(table.sigma, names, "sigma", 1)
+    observe = [
+        partial(Observations, X, y, table.sample_weight, settings.units, unit, settings.unit_constants, sigma=sigma)
+        for y, unit, sigma in zip(targets, units, sigmas, strict=True)
+    ]
+    first = observe[0]()
+    for later in observe[1:]:  # a mistake should show before any search, but one copy of the table is enough
+        later()
+    for notice in first.notices:
+        notify(notice)
+    rows = len(first.given.y if isinstance(first.kept, slice) else first.kept)
+    codes = np.zeros(rows, np.intp) if codes is None else codes
+    try:
+        tests = None if held_out is None else checked_rows(held_out, first.columns, experiments, names)
+    except ValueError as error:
+        raise ValueError(f"in the validation rows: {error}") from None
+    folds = None if settings.cv is None else validation.folds_of(settings.cv, X, table.y, groups, rows, first.kept)
+
+    deadline = math.inf if settings.time_limit is None else started + settings.time_limit
+    laws: list[Law] = []
     with one_blas_thread():
-        found = discover(_search(search), task, random_generator(random_state), max_evaluations, on_progress)
+        for k in range(len(targets)):
+            observations = observe[k]() if k else first
+            stopped = any(law.interrupted for law in laws)
+            end = time.monotonic() if stopped else _after(1 / (len(targets) - k), deadline)
+            fit = _Fit(settings, observations, codes[observations.kept], experiments, on_progress)
+            laws.append(fit.law(end, None if tests is None else tests[k], folds))
+            if observations.absolute and (notice := misfit_notice(laws[k].chosen.reduced_chi2, laws[k].rows)):
+                notify(f"{laws[k].target}: " * (len(targets) > 1) + notice)
+    named = all(isinstance(label, str) for label in (column_labels(table.X) or {"": 0}).values())
+    return Model(settings, first.columns, tuple(first.units.values()), named, experiments, tuple(laws))
 
-    def entry(candidate: Candidate) -> Entry:
-        expression = observations.expression(candidate.formula, candidate.complexity)
-        return Entry(candidate.complexity, observations.mse(candidate.mse), observations.r2(candidate.mse), expression)
 
-    front = [entry(candidate) for candidate in found.front]
-    learned = None if found.grammar is None else found.grammar.bind(observations.names)
-    return Result(front, front[found.front.index(found.chosen)], found.history, learned, found.interrupted)
+@dataclass
+class _Fit:
+    """The work for one target."""
+
+    settings: Settings
+    observations: Observations
+    codes: NDArray[np.intp]
+    experiments: Experiments | None
+    on_progress: Watcher | None
+
+    def law(
+        self, deadline: float, test: tuple[Rows, NDArray[np.intp]] | None, folds: Sequence[validation.Fold] | None
+    ) -> Law:
+        settings, observations = self.settings, self.observations
+        rng, workers = random_generator(settings.random_state), Workers(thread_count(settings.n_jobs))
+        task = Task(
+            observations.data,
+            grammar=None if settings.grammar is None else settings.grammar.bind(observations.names),
+            operators=None if settings.operators is None else resolve(settings.operators),
+            dimensions=None if observations.system is None else observations.system.dimensions,
+            workers=workers,
+        )
+        # What follows the search needs time too: the standard errors, and the refits of each fold.
+        rows = len(observations.given.y)
+        reserve = 0.03 + 3e-7 * rows + len(folds or ()) * (0.005 + 2e-5 * min(rows, 5000))
+        deadline = max(deadline - reserve, _after(0.7, deadline))
+        if self.experiments is None:
+            found = [self._search(task, slice(None), rng, deadline, settings.max_evaluations)]
+            (front, choice), interrupted = single_front(found[0], observations), found[0].interrupted
+        else:
+            found, (front, choice), interrupted = self._across(self.experiments, task, rng, deadline)
+
+        if test is not None:
+            front, choice = validation.choose(front, validation.on_rows(front, *test))
+        elif folds is not None:
+            held_out = validation.across_folds(front, observations.given, self.codes, folds, workers)
+            front, choice = validation.choose(front, held_out)
+        grammar = None if found[0].grammar is None else found[0].grammar.bind(observations.names)
+        target, unit = observations.target, observations.target_unit
+        return Law(target, unit, rows, tuple(front), choice, _history(found), grammar, interrupted)
+
+    def _across(
+        self, experiments: Experiments, task: Task, rng: np.random.Generator, deadline: float
+    ) -> tuple[list[Discovery], tuple[list[Entry], int], bool]:
+        groups, budget = experiment_rows(experiments, self.codes), self.settings.max_evaluations
+        sources, searches_end = searched_rows(groups), _after(0.55, deadline)
+        found: list[Discovery] = []
+        for k, rows in enumerate(sources):
+            end, share = _after(1 / (len(sources) - k), searches_end), budget and max(budget // len(sources), 1)
+            found.append(self._search(task, rows, rng, end, share))
+            if found[-1].interrupted:
+                deadline = time.monotonic()
+                break
+        contest = Contest(task, self.observations, groups, rng, _after(0.85, deadline))
+        front = joint_front(contest.decide(found), self.observations, groups)
+        return found, front, found[-1].interrupted or contest.interrupted
+
+    def _search(
+        self, task: Task, rows: NDArray[np.intp] | slice, rng: np.random.Generator, deadline: float, budget: int | None
+    ) -> Discovery:
+        data = (
+            task.data
+            if isinstance(rows, slice)
+            else Data(*Rows(task.data.X, task.data.y, task.data.weights).take(rows))
+        )
+        task = replace(task, data=_without_repeats(data), workers=Workers(task.workers.threads, deadline))
+        watch = None if self.on_progress is None else partial(self.on_progress, self.observations)
+        return discover(self.settings.method(), task, rng, budget, watch)
+
+
+def _after(share: float, deadline: float) -> float:
+    """The moment at which this share of the time that is left will have passed."""
+    now = time.monotonic()
+    return now + share * (deadline - now)
+
+
+def _history(searches: Sequence[Discovery]) -> tuple[Step, ...]:
+    """One after another, as if they were one run."""
+    steps: list[Step] = []
+    for found in searches:
+        generation, evaluations, seconds = (steps[-1][0] + 1, *steps[-1][1:3]) if steps else (0, 0, 0.0)
+        steps += [
+            Step(generation + at.generation, evaluations + at.evaluations, seconds + at.seconds, at.r2)
+            for at in found.history
+        ]
+    return tuple(steps)
 
 
 def _without_repeats(data: Data) -> Data:
@@ -96,18 +185,3 @@ def _without_repeats(data: Data) -> Data:
     _, first, copy_of = np.unique(np.column_stack([data.X, data.y]), axis=0, return_index=True, return_inverse=True)
     weights = np.bincount(copy_of.ravel(), data.weights).astype(float)
     return Data(data.X[first], data.y[first], weights if np.ptp(weights) else None)
-
-
-def _check_budget(name: str, value: Any, kind: Any, wanted: str) -> None:
-    if value is not None and (isinstance(value, bool) or not isinstance(value, kind) or not 0 < value < math.inf):
-        raise ValueError(f"{name} must be {wanted} above 0, not {value!r}")
-
-
-def _search(search: str | Search) -> Search:
-    if isinstance(search, str):
-        if search not in SEARCHES:
-            raise ValueError(f"unknown search {search!r}; {suggestion(search, SEARCHES)}")
-        return SEARCHES[search]()
-    if isinstance(search, type) or not (hasattr(search, "start") and hasattr(search, "step")):
-        raise TypeError(f"search must be one of {list(SEARCHES)} or an object such as sggp.GA(), not {search!r}")
-    return search

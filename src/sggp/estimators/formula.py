@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import compress
 from numbers import Real
 from typing import Any
 
@@ -14,6 +15,15 @@ from numpy.typing import NDArray
 from sggp._core.trees import Formula
 from sggp.estimators.blas import one_blas_thread
 from sggp.estimators.least_squares import Problem, solve
+from sggp.estimators.uncertainty import (
+    Fitted,
+    Uncertainty,
+    digits_needed,
+    interval_options,
+    misfit_notice,
+    noise_in,
+    reduced_chi2,
+)
 from sggp.language.expression import Expression
 from sggp.language.names import column_leaves
 from sggp.language.observations import Observations, Units
@@ -32,13 +42,29 @@ class FormulaFit:
     constants: pd.DataFrame  # by name: value, std_error, unit
     mse: float
     r2: float
+    reduced_chi2: float | None  # only if the rows have uncertainties or weights
     converged: bool
+    uncertainty: Uncertainty
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         return self.expression.predict(X)
 
+    def predict_interval(
+        self, X: Any, level: float = 0.95, *, sigma: Any = None, sample_weight: Any = None
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The lower and upper bounds for a new measurement in each row, as for `SymbolicRegressor`."""
+        values = self.predict(X)
+        options = interval_options(level, sigma, sample_weight, len(values))
+        widths = Fitted(self.expression, self.uncertainty).half_widths(X, level, *options)
+        return values - widths, values + widths
+
     def __repr__(self) -> str:
-        return f"{self.expression.to_python(6)}\n{self.constants}\nR2 {self.r2:.6f}, mean squared error {self.mse:.6g}"
+        chi2 = "" if self.reduced_chi2 is None else f", reduced chi-square {self.reduced_chi2:.4g}"
+        scores = f"R2 {self.r2:.6f}, mean squared error {self.mse:.6g}{chi2}"
+        return f"{self.expression.to_python(self.expression.digits)}\n{self.constants}\n{scores}"
+
+    def _repr_latex_(self) -> str:
+        return self.expression._repr_latex_()
 
 
 def fit_formula(
@@ -48,10 +74,11 @@ def fit_formula(
     start: Mapping[str, float] | None = None,
     *,
     sample_weight: Any = None,
+    sigma: Any = None,
     units: Units = None,
     target_unit: str | None = None,
 ) -> FormulaFit:
-    """Fit a formula's named constants by least squares, with standard errors from the scatter of the residuals.
+    """Fit a formula's named constants by least squares, with standard errors.
 
     Parameters
     ----------
@@ -59,10 +86,12 @@ def fit_formula(
         Such as ``"b1*(1 - exp(-b2*x))"``. Numbers in it stay as written. It is computed on the columns as given.
     start : dict, optional
         A starting value for every constant. Without it, each name that is no column is a constant and starts at 1.
+    sigma : float or array, optional
+        Each row's standard uncertainty in y. Without it, the noise is estimated from the residuals.
     units, target_unit
         As for `SymbolicRegressor`. They give the constants their units.
     """
-    observations = Observations(X, y, sample_weight, units, target_unit, convert=False)
+    observations = Observations(X, y, sample_weight, units, target_unit, sigma=sigma, convert=False)
     template, starts = _template(formula, observations, start)
     names, rows = list(starts), len(observations.data.y)
     if rows < len(names):
@@ -77,19 +106,30 @@ def fit_formula(
 
     with one_blas_thread():
         solution = solve(problem, initial)
+    given, mse = observations.given, solution.mse
+    root, loose = solution.design.inverse(np.ones(len(names), bool))
+    noise, chi2 = noise_in(given, mse, len(names), observations.absolute), reduced_chi2(given, mse, len(names))
+    std_errors = np.where(loose, math.inf, Uncertainty(root * noise[0], *noise).std_errors)
     if not solution.converged:
         warnings.warn("the fit did not converge; try other starting values", RuntimeWarning, stacklevel=2)
-    elif loose := [name for name, error in zip(names, solution.std_errors, strict=True) if error == math.inf]:
-        warnings.warn(f"the data do not determine {', '.join(loose)} at this solution", RuntimeWarning, stacklevel=2)
+    elif loose.any():
+        listed = ", ".join(compress(names, loose))
+        warnings.warn(f"the data do not determine {listed} at this solution", RuntimeWarning, stacklevel=2)
+    elif observations.absolute and (notice := misfit_notice(chi2, rows)):
+        warnings.warn(notice, stacklevel=2)
     fitted = _filled(template, dict(zip(names, solution.values.tolist(), strict=True)))
     constant_units = _constant_units(fitted, labels, observations)
     unit_of = dict(zip(labels, constant_units, strict=True))
     constants = pd.DataFrame(
-        {"value": solution.values, "std_error": solution.std_errors, "unit": [unit_of[name] for name in names]},
+        {"value": solution.values, "std_error": std_errors, "unit": [unit_of[name] for name in names]},
         index=pd.Index(names, name="constant"),
     )
     expression = Expression(fitted, observations.columns, names=observations.names, constant_units=constant_units)
-    return FormulaFit(expression, constants, solution.mse, observations.r2(solution.mse), solution.converged)
+    expression.digits = digits_needed(solution.design, solution.values, given, mse)
+    observations.mark_ranges(expression)
+    uncertainty = Uncertainty(root[problem.unknowns] * noise[0], *noise)
+    scores = mse, observations.r2(mse), None if given.weights is None else chi2
+    return FormulaFit(expression, constants, *scores, solution.converged, uncertainty)
 
 
 def _template(

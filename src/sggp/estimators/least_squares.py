@@ -1,4 +1,4 @@
-"""Fits the named constants of one formula to the last digit, and gives their standard errors."""
+"""Fits the named constants of one formula to the last digit."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,18 +9,18 @@ from scipy.optimize import least_squares
 
 from sggp._core import evaluation
 from sggp._core.trees import Formula, pack
+from sggp.estimators.uncertainty import Design, gradient_blocks
 
 Vector = NDArray[np.float64]
 
 _EPSILON = float(np.finfo(float).eps)
-_BLOCK_VALUES = 1 << 20  # nodes times rows whose derivatives are held at once
 _EVALUATIONS = 2000
 _POLISHING_STEPS = 30
 
 
 class Solution(NamedTuple):
     values: Vector
-    std_errors: Vector  # infinite for a constant that the data do not fix; NaN if no rows are to spare
+    design: Design
     mse: float
     converged: bool
 
@@ -31,11 +31,10 @@ class Problem:
     def __init__(self, formula: Formula, unknowns: Sequence[int], data: evaluation.Data) -> None:
         self.tree, self.unknowns, self.data = pack([formula]), list(unknowns), data
         self.nodes = np.flatnonzero(self.tree.nodes["fitted"])
-        weights = np.ones(len(data.y)) if data.weights is None else data.weights / data.weights.max()
+        self.root_weights = np.ones(len(data.y)) if data.weights is None else np.sqrt(data.weights)
+        weights = np.square(self.root_weights / self.root_weights.max())
         self.y_scale = float(np.abs(data.y).max()) or 1.0
         self.row_scales = np.sqrt(weights / weights.mean()) / self.y_scale
-        step = max(_BLOCK_VALUES // len(self.tree.nodes), 1)
-        self.blocks = [slice(first, first + step) for first in range(0, len(data.y), step)]
 
     def predict(self, values: Vector) -> Vector:
         self.tree.nodes["value"][self.nodes] = values[self.unknowns]
@@ -50,12 +49,9 @@ class Problem:
 
     def jacobian(self, values: Vector) -> Vector:
         self.tree.nodes["value"][self.nodes] = values[self.unknowns]
-        columns = np.zeros((len(values), len(self.data.y)))
-        for block in self.blocks:
-            derivatives = evaluation.sensitivities(self.tree, 0, evaluation.Data(self.data.X[block]))[1]
-            for node, unknown in zip(self.nodes, self.unknowns, strict=True):
-                columns[unknown, block] += derivatives[node]
-        return np.nan_to_num(columns * self.row_scales, posinf=0, neginf=0).T
+        takes = np.eye(len(values))[self.unknowns]
+        by_unknown = np.concatenate([block @ takes for block in gradient_blocks(self.tree, self.data.X)])
+        return np.nan_to_num(by_unknown * self.row_scales[:, None], posinf=0, neginf=0)
 
 
 @np.errstate(all="ignore")
@@ -67,11 +63,9 @@ def solve(problem: Problem, start: Vector) -> Solution:
     costs = [problem.cost(values) for values, _ in ends]
     values, converged = ends[int(costs[1] < costs[0] * (1 - 1e-9) - (100 * _EPSILON) ** 2 * len(problem.data.y))]
     values = _polished(problem, values)
-    cost, rows = problem.cost(values), len(problem.data.y)
-    variance = cost / (rows - len(values)) if rows > len(values) else np.nan
-    return Solution(
-        values, _std_errors(problem.jacobian(values), variance), cost / rows * problem.y_scale**2, converged
-    )
+    mse = problem.cost(values) / len(problem.data.y) * problem.y_scale**2
+    design = Design(problem.jacobian(values) * (problem.root_weights / problem.row_scales)[:, None])
+    return Solution(values, design, mse, converged)
 
 
 def _descend(problem: Problem, start: Vector, sizes: Vector, x_scale: str | float) -> tuple[Vector, bool]:
@@ -105,11 +99,3 @@ def _polished(problem: Problem, values: Vector) -> Vector:
             break
         values, last_size = values + step / sizes, size
     return values
-
-
-def _std_errors(jacobian: Vector, variance: float) -> Vector:
-    jacobian, sizes = _normalised(jacobian)
-    _, singular, directions = np.linalg.svd(jacobian, full_matrices=False)
-    fixed = singular > singular[0] * _EPSILON * max(100, np.sqrt(len(jacobian)))
-    errors = np.sqrt(variance * np.square(directions[fixed] / singular[fixed, None]).sum(axis=0)) / sizes
-    return np.where(np.abs(directions[~fixed]).max(axis=0, initial=0) > 1e-6, np.inf, errors)

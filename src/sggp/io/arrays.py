@@ -1,14 +1,16 @@
 """Turns users' arrays and frames into finite numbers, or says which column and row is at fault."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-_BLOCK = 8192  # rows
+MAX_COLUMNS = 10_000
+MAX_ROWS = 100_000_000  # in a fit
+MAX_CELLS = 1_000_000_000
 
 
 def default_names(count: int) -> tuple[str, ...]:
@@ -21,9 +23,24 @@ def as_table(X: Any) -> tuple[NDArray[np.float64], tuple[str, ...]]:
     if labels is None:
         X = _as_matrix(X)
     names = default_names(X.shape[1]) if labels is None else tuple(labels)
+    if len(names) > MAX_COLUMNS:
+        raise ValueError(f"X has {len(names):,} columns; the limit is {MAX_COLUMNS:,}")
     if not names:
         raise ValueError(f"X has 0 feature(s) (shape=({len(X)}, 0)) while a minimum of 1 is required.")
+    rows = len(X) if labels is None else np.size(X[labels[names[0]]])
+    if rows > MAX_ROWS or rows * len(names) > MAX_CELLS:
+        limits = f"{MAX_ROWS:,} rows and {MAX_CELLS:,} values"
+        raise ValueError(f"X has {rows:,} rows of {len(names):,} columns; a fit takes at most {limits}")
     return take_columns(X, names, range(len(names))), names
+
+
+def as_columns(X: Any) -> dict[str, Any]:
+    """Each column by name, as it is."""
+    labels = column_labels(X)
+    if labels is not None:
+        return {name: X[label] for name, label in labels.items()}
+    matrix = _as_matrix(X)
+    return dict(zip(default_names(matrix.shape[1]), matrix.T, strict=True))
 
 
 def column_labels(X: Any) -> dict[str, Any] | None:
@@ -63,19 +80,12 @@ def take_columns(
     return table
 
 
-def row_blocks(X: Any, names: Sequence[str] | None, wanted: Sequence[int]) -> Iterator[NDArray[np.float64]]:
-    """What `take_columns` gives, in blocks that stay in the cache. Each block overwrites the last."""
-    rows, sources = _sources(X, names, wanted, "the formula")
-    vectors = {name: _as_floats(source, name, rows) for name, source in sources.items()}
-    buffer = np.empty((min(rows, _BLOCK), len(vectors)), order="F")
-    for first in range(0, rows, _BLOCK):
-        block = buffer[: rows - first]
-        for j, vector in enumerate(vectors.values()):
-            block[:, j] = vector[first : first + _BLOCK]
-        if not np.isfinite(block).all():
-            for name, vector in vectors.items():
-                _check_finite(vector, name)
-        yield block
+def float_columns(
+    X: Any, names: Sequence[str] | None, wanted: Sequence[int], reader: str = "the formula"
+) -> tuple[int, dict[str, NDArray[np.float64]]]:
+    """The number of rows, and the `wanted` columns by what a message calls them: not copied, and not yet checked."""
+    rows, sources = _sources(X, names, wanted, reader)
+    return rows, {name: _as_floats(source, name, rows).astype(float, copy=False) for name, source in sources.items()}
 
 
 def _sources(X: Any, names: Sequence[str] | None, wanted: Sequence[int], reader: str) -> tuple[int, dict[str, Any]]:
@@ -105,7 +115,7 @@ def _sources(X: Any, names: Sequence[str] | None, wanted: Sequence[int], reader:
 def as_vector(values: Any, name: str, rows: int) -> NDArray[Any]:
     """One finite float for each row. `name` is for messages."""
     array = _as_floats(values, name, rows)
-    _check_finite(array, name)
+    check_finite(array, name)
     return array
 
 
@@ -129,7 +139,7 @@ def _as_floats(values: Any, name: str, rows: int) -> NDArray[Any]:
     return array
 
 
-def _check_finite(array: NDArray[Any], name: str) -> None:
+def check_finite(array: NDArray[Any], name: str) -> None:
     if not np.isfinite(array).all():
         faults = np.flatnonzero(~np.isfinite(array))
         fault = "a missing value (NaN)" if np.isnan(array[faults[0]]) else "an infinite value"
@@ -146,6 +156,21 @@ def as_weights(values: Any, rows: int) -> NDArray[np.float64] | None:
     if not weights.any():
         raise ValueError("sample_weight is zero in every row; at least one weight must be above zero")
     return weights
+
+
+def as_sigma(values: Any, rows: int) -> NDArray[np.float64]:
+    """Each row's standard uncertainty."""
+    sigma = as_vector(np.full(rows, values) if np.isscalar(values) else values, "sigma", rows).astype(float)
+    if not (usable := (sigma > 1e-150) & (sigma < 1e150)).all():
+        row = np.argmin(usable)
+        raise ValueError(f"sigma must be above 0 (1e-150 to 1e150), but is {sigma[row]} in row {row} (counting from 0)")
+    return sigma
+
+
+def as_precisions(sample_weight: Any, sigma: Any, rows: int) -> NDArray[np.float64] | None:
+    """Each row's weight over the square of its uncertainty, either being 1 if it is not given."""
+    weights = as_weights(sample_weight, rows)
+    return weights if sigma is None else (1.0 if weights is None else weights) / as_sigma(sigma, rows) ** 2
 
 
 def _is_float_frame(X: Any, names: Sequence[str] | None) -> bool:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import zip_longest
 
+from sggp.io.arrays import MAX_COLUMNS
 from sggp.io.labels import split_bracket, split_label, unit_text
 from sggp.io.numbers import MISSING, NUMBER
 
-MAX_COLUMNS = 10_000
 OPENING_ROWS = 500  # the data must start within these
 COMMENT = r"(?s:(?:%|//|```|#[0-9]*[^0-9]).*|#)"  # but not a label such as #12
 

@@ -48,6 +48,14 @@ def rounded(value: float, digits: int | None) -> float:
     return float(value if digits is None else f"{value:.{digits}g}")
 
 
+def with_error(value: float, error: float) -> tuple[str, str]:
+    """A constant and its standard error as text, with at least the digits that the error leaves significant."""
+    if not 0 < error < math.inf or not value:
+        return f"{value:.12g}", f"{error:.2g}"
+    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 2
+    return f"{value:.{min(max(digits, 6), 15)}g}", f"{error:.2g}"
+
+
 def to_python(formula: Formula, names: Mapping[int, str], digits: int | None = None) -> str:
     return _write(formula, _Notation(attrgetter("python"), names.__getitem__, lambda v: repr(rounded(v, digits)))).text
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -14,11 +13,12 @@ from numpy.typing import NDArray
 
 from sggp._core import evaluation
 from sggp._core.trees import Formula, Op, Trees, pack
-from sggp.io.arrays import row_blocks
+from sggp.io.arrays import float_columns
 from sggp.language import exports
 from sggp.language.names import column_leaf, column_names, identifiers
 from sggp.language.operators import OPERATORS, suggestion
 from sggp.language.parsing import MAX_DEPTH, parse
+from sggp.language.ranges import FINITE, FarRows, Range, far_rows, warn_of_doubtful_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,6 +41,10 @@ class Expression:
         The unit of each fitted constant, from left to right.
     complexity : int, optional
         By default, the number of operators, variables and numbers.
+    ranges : dict, optional
+        By a column's position, the lowest and highest value that `predict` takes without a warning.
+    digits : int, default 6
+        The significant digits that a notebook shows of each constant.
     """
 
     def __init__(
@@ -51,6 +55,8 @@ class Expression:
         names: Sequence[str] | None = None,
         constant_units: Sequence[str] | None = None,
         complexity: int | None = None,
+        ranges: Mapping[int, Range] | None = None,
+        digits: int = 6,
     ) -> None:
         self.columns = column_names(columns)
         self.names = self.columns if names is None else tuple(names)
@@ -58,11 +64,15 @@ class Expression:
         _check_depth(self.formula)
         nodes = list(exports.walk(self.formula))
         self.complexity = len(nodes) if complexity is None else complexity
-        self._used = sorted({node[1] for node in nodes if node[0] == "var"})
+        self.used = sorted({node[1] for node in nodes if node[0] == "var"})
+        self.ranges = {j: ranges[j] for j in self.used if ranges and j in ranges}
+        self.digits = digits
         self._values = [float(node[1]) for node in nodes if node[0] == "const"]
-        self._units = [""] * len(self._values) if constant_units is None else list(constant_units)
-        if len(self._units) != len(self._values):
-            raise ValueError(f"constant_units has {len(self._units)} units for {len(self._values)} fitted constants")
+        self.constant_units = [""] * len(self._values) if constant_units is None else list(constant_units)
+        if len(self.constant_units) != len(self._values):
+            raise ValueError(
+                f"constant_units has {len(self.constant_units)} units for {len(self._values)} fitted constants"
+            )
         if not all(map(math.isfinite, self._values)):
             raise ValueError(f"a formula's constants must be finite, not {self._values}")
 
@@ -76,21 +86,28 @@ class Expression:
         """The fitted constants from left to right: `value`, and `unit` (empty where no units were given)."""
         import pandas as pd
 
-        return pd.DataFrame({"value": np.array(self._values), "unit": self._units})
+        return pd.DataFrame({"value": np.array(self._values), "unit": self.constant_units})
+
+    def with_formula(self, formula: Formula) -> Expression:
+        """With other values of the same constants."""
+        like: dict[str, Any] = {
+            name: getattr(self, name) for name in ("names", "constant_units", "complexity", "ranges")
+        }
+        return Expression(formula, self.columns, **like)
 
     def predict(self, X: Any) -> NDArray[np.float64]:
-        """The value for each row. A frame's columns are matched by name. Warns of rows outside the domain."""
-        tree, blocks = renumbered(pack([self.formula]), self._used), row_blocks(X, self.columns, self._used)
-        values = np.concatenate([evaluation.predict(tree, evaluation.Data(block))[0] for block in blocks])
-        if not np.isfinite(values).all():
-            rows = np.flatnonzero(~np.isfinite(values))
-            warnings.warn(
-                f"{len(rows):,} of {len(values):,} rows, the first being row {rows[0]}, are outside the domain of "
-                f"{self.to_python(6)}; their predictions are NaN or infinite",
-                RuntimeWarning,
-                stacklevel=2,
-            )
+        """The value for each row. A frame's columns are matched by name. Warns of rows that are not to be trusted."""
+        values, far = self.evaluate(X)
+        warn_of_doubtful_rows(values, far)
         return values
+
+    def evaluate(self, X: Any) -> tuple[NDArray[np.float64], FarRows]:
+        """The value for each row, and the rows that are out of `ranges`, without a warning."""
+        rows, columns = float_columns(X, self.columns, self.used)
+        bounds = np.array([self.ranges.get(j, FINITE) for j in self.used]).reshape(-1, 2)
+        tree = renumbered(pack([self.formula]), self.used)
+        values, within = evaluation.predict_columns(tree, list(columns.values()), rows, bounds)
+        return values, {} if within else far_rows(columns, bounds)
 
     def to_python(self, digits: int | None = None) -> str:
         """One Python expression, with its constants in full or to `digits` significant digits."""
@@ -110,8 +127,8 @@ class Expression:
 
     def to_excel(self, cells: Mapping[str, str] | None = None, row: int = 2) -> str:
         """A spreadsheet formula for `row` of a table that starts in column A, or over `cells`, given by column."""
-        references = {j: f"{exports.excel_column(j)}{row:d}" for j in self._used}
-        positions = {column: j for j, column in zip(self._used, self.variables.values(), strict=True)}
+        references = {j: f"{exports.excel_column(j)}{row:d}" for j in self.used}
+        positions = {column: j for j, column in zip(self.used, self.variables.values(), strict=True)}
         for column, cell in (cells or {}).items():
             if not _CELL.fullmatch(cell):
                 raise ValueError(f"{cell!r}, given for {column!r}, is not a cell reference such as 'B2'")
@@ -125,7 +142,7 @@ class Expression:
         """`to_python`, then a comment with the unit of each constant that has one."""
         units = [
             f"{exports.rounded(abs(value), digits)!r} in {unit}"
-            for value, unit in zip(self._values, self._units, strict=True)
+            for value, unit in zip(self._values, self.constant_units, strict=True)
             if unit not in ("", "1")
         ]
         return self.to_python(digits) + ("  # " + ", ".join(units) if units else "")
@@ -137,7 +154,7 @@ class Expression:
         return f"Expression({self.describe()!r})"
 
     def _repr_latex_(self) -> str:
-        return f"${self.to_latex(digits=6)}$"
+        return f"${self.to_latex(self.digits)}$"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Expression) and (self.formula, self.variables) == (other.formula, other.variables)
@@ -148,9 +165,9 @@ class Expression:
     @cached_property
     def _identifiers(self) -> dict[int, str]:
         if self.names is None:
-            return {j: f"x{j}" for j in self._used}
+            return {j: f"x{j}" for j in self.used}
         everything = identifiers(self.names)
-        return {j: everything[j] for j in self._used}
+        return {j: everything[j] for j in self.used}
 
 
 def _check_depth(formula: Formula) -> None:

@@ -125,6 +125,11 @@ class Grammar:
         return self._normalised(self.tables.weights)
 
     @property
+    def rulebook(self) -> Rulebook:
+        """The rules with the probabilities that they started from. With `weights`, it rebuilds the grammar."""
+        return Rulebook(list(self.symbols), list(self.rules), self._prior.tolist())
+
+    @property
     def labels(self) -> tuple[str, ...]:
         """Each rule as text."""
         texts = zip(self.rules, self._alternatives(), strict=True)

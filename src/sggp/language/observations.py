@@ -2,22 +2,44 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sggp._core.evaluation import Data
 from sggp._core.trees import Formula
-from sggp.io.arrays import as_table, as_vector, as_weights
+from sggp.io.arrays import as_precisions, as_table, as_vector
 from sggp.io.labels import find_column, split_label
 from sggp.language.expression import Expression
+from sggp.language.ranges import Range, trusted_range
 from sggp.language.units import UnitSystem
 
 Units = Mapping[str, str | None] | Sequence[str | None] | None
 
 
+class Rows(NamedTuple):
+    """Checked rows, in the units that the user gave them in."""
+
+    X: NDArray[np.float64]
+    y: NDArray[np.float64]
+    weights: NDArray[np.float64] | None
+
+    def take(self, rows: NDArray[Any] | slice) -> "Rows":
+        return Rows(self.X[rows], self.y[rows], None if self.weights is None else self.weights[rows])
+
+    def thinned(self, most: int) -> "Rows":
+        """At most so many rows, drawn at random but always the same."""
+        if len(self.y) <= most:
+            return self
+        return self.take(np.sort(np.random.default_rng(0).choice(len(self.y), most, replace=False, shuffle=False)))
+
+
 class Observations:
-    """`data` holds the rows of positive weight, in coherent units if `convert`; `expression` leads back from those."""
+    """The rows of positive weight: as `given`, and as `data` in coherent units if `convert`.
+
+    `expression` leads back from `data`, and `kept` picks those rows from the user's table.
+    """
 
     def __init__(
         self,
@@ -28,13 +50,16 @@ class Observations:
         target_unit: str | None = None,
         unit_constants: bool = True,
         *,
+        sigma: Any = None,
         convert: bool = True,
     ) -> None:
         table, self.columns = as_table(X)
         target = as_vector(y, "y", len(table)).astype(float, copy=False)
-        weights = as_weights(sample_weight, len(table))
-        if weights is not None and not weights.all():
-            table, target, weights = table[weights > 0], target[weights > 0], weights[weights > 0]
+        weights = as_precisions(sample_weight, sigma, len(table))
+        self.kept = slice(None) if weights is None or weights.all() else weights > 0
+        self.given = Rows(table, target, weights).take(self.kept)
+        self.absolute = sigma is not None  # whether the weights state the noise, and not only its ratios
+        table, target, weights = self.given
 
         names, stated = zip(*map(split_label, self.columns), strict=True)
         uses = Counter(names)
@@ -42,17 +67,19 @@ class Observations:
             name if uses[name] == 1 else column for name, column in zip(names, self.columns, strict=True)
         )
         self.units = dict(zip(self.columns, stated, strict=True)) | _units_by_column(units, self.columns)
-        if target_unit is None and isinstance(label := getattr(y, "name", None), str):
-            target_unit = split_label(label)[1]
-        self.target_unit = target_unit
+        self.target = target_name(y)
+        self.target_unit = target_unit = split_label(self.target)[1] if target_unit is None else target_unit
 
         self.system = None
         if target_unit is not None or any(unit is not None for unit in self.units.values()):
             self.system = UnitSystem(self.units, target_unit, unit_constants=unit_constants)
         if self.system is not None and convert:
             table, target = self.system.convert_columns(table), self.system.convert_target(target)
+        self.converted = table is not self.given.X or target is not self.given.y
+        self._ranges: dict[int, Range] = {}
         self.data = Data(table, target, weights)
-        self._variance = self._mean(np.square(target - target[0] - self._mean(target - target[0])))
+        shifted = self.given.y - self.given.y[0]
+        self._variance = self._mean(np.square(shifted - self._mean(shifted)))
 
     @property
     def notices(self) -> list[str]:
@@ -67,16 +94,21 @@ class Observations:
         formula, units = (formula, None) if self.system is None else self.system.as_given(formula)
         return Expression(formula, self.columns, names=self.names, constant_units=units, complexity=complexity)
 
-    def mse(self, mse: float) -> float:
-        """An error on `data`, in the square of the target's own unit."""
-        return mse if self.system is None else mse / self.system.target_scale**2
+    def mark_ranges(self, expression: Expression) -> None:
+        """Make the expression warn of rows that are far from these."""
+        self._ranges |= {j: trusted_range(self.given.X[:, j]) for j in expression.used if j not in self._ranges}
+        expression.ranges = {j: self._ranges[j] for j in expression.used}
 
     def r2(self, mse: float) -> float:
-        """R² from an error on `data`. As in scikit-learn, a constant target scores 1 if it is met and otherwise 0."""
+        """R² from an error on `given`. As in scikit-learn, a constant target scores 1 if it is met and otherwise 0."""
         return 1 - mse / self._variance if self._variance > 0 else float(mse == 0)
 
     def _mean(self, values: Any) -> float:
         return float(np.average(values, weights=self.data.weights))
+
+
+def target_name(y: Any) -> str:
+    return label if isinstance(label := getattr(y, "name", None), str) else "y"
 
 
 def _units_by_column(units: Units, columns: Sequence[str]) -> dict[str, str | None]:

@@ -1,0 +1,199 @@
+"""One form with separate constants for each experiment.
+
+A few experiments are searched on their own, and all together. Each formula that they give is then fitted to every
+experiment, also with its exact numbers set free, and the form with the shortest joint description wins.
+"""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sggp._core import algebra
+from sggp._core.normal_form import Exact, Sum
+from sggp._core.trees import Formula
+from sggp._core.workers import Workers
+from sggp.estimators.inputs import Experiments, members
+from sggp.estimators.multistart import Batch, Form
+from sggp.estimators.uncertainty import Array
+from sggp.language.observations import Observations
+from sggp.language.rules import length, replace_leaves
+from sggp.search.discovery import Discovery
+from sggp.search.modelling import parts
+from sggp.search.modelling.sample import Sample, some_rows
+from sggp.search.modelling.setting import Setting
+from sggp.search.modelling.spelling import spelled
+from sggp.search.protocol import Task
+
+MAX_EXPERIMENTS = 1000
+FEWEST_ROWS = 3  # in an experiment
+
+_SEARCHED, _COMPARED = 3, 6  # experiments
+_COMPARED_ROWS = 400  # of each
+_TRIES = 24  # random starts for a form on an experiment
+_ROUNDS = 6  # of changing one number of the leading form
+_MOST_ENTRIES = 10
+_OWN_CONSTANT = 2.0  # nats for each constant of each experiment, before the digits that its rows ask for
+
+
+class Trial(NamedTuple):
+    """A form fitted to some experiments."""
+
+    form: Form
+    model: Sum
+    cost: float
+    values: Array  # experiments by constants
+    errors: Array
+    score: float
+
+
+def experiment_rows(experiments: Experiments, codes: NDArray[np.intp]) -> list[NDArray[np.intp]]:
+    if (count := len(experiments.labels)) > MAX_EXPERIMENTS:
+        raise ValueError(f"column {experiments.column!r} names {count:,} experiments; the limit is {MAX_EXPERIMENTS:,}")
+    groups = members(codes, count)
+    for label, rows in zip(experiments.labels, groups, strict=True):
+        if len(rows) < FEWEST_ROWS:
+            raise ValueError(f"the experiment {label!r} has {len(rows)} row(s), but each needs at least {FEWEST_ROWS}")
+    return groups
+
+
+def searched_rows(groups: Sequence[NDArray[np.intp]]) -> list[NDArray[np.intp] | slice]:
+    """The rows of each search: the largest experiments, spread over the table if they are equal, and then all."""
+    return [*(groups[k] for k in _representatives(groups, _SEARCHED)), *[slice(None)] * (len(groups) > 1)]
+
+
+def _representatives(groups: Sequence[NDArray[np.intp]], count: int) -> list[int]:
+    sizes = np.array([len(rows) for rows in groups])
+    large = np.flatnonzero(sizes >= 0.8 * np.sort(sizes)[-count:][0])
+    return large[np.linspace(0, len(large) - 1, min(count, len(large))).round().astype(int)].tolist()
+
+
+class Contest:
+    """Compares forms on a few experiments. After `deadline` it does only what cannot be left out."""
+
+    def __init__(
+        self,
+        task: Task,
+        observations: Observations,
+        groups: Sequence[NDArray[np.intp]],
+        rng: np.random.Generator,
+        deadline: float,
+    ) -> None:
+        self.observations, self.groups, self.rng, self.deadline = observations, groups, rng, deadline
+        self.workers, self.setting = Workers(task.workers.threads), Setting(task)
+        self.sample = Sample.of(self.setting, task.data, some_rows(len(task.data.y), 500, rng))
+        self.verbatim = task.grammar is not None  # its formulas must stay as they were derived
+        rows = [observations.given.take(groups[k]) for k in _representatives(groups, _COMPARED)]
+        self.batches = [Batch(own.thinned(_COMPARED_ROWS)) for own in rows]
+        self.trials: dict[Formula, Trial] = {}
+        self.interrupted = False
+
+    @np.errstate(all="ignore")
+    def decide(self, discoveries: Sequence[Discovery]) -> list[Trial]:
+        """The best forms of their sizes, fitted to all experiments. The winner is the first."""
+        began = time.monotonic()
+        halfway = began + 0.6 * (self.deadline - began)
+        self._enter(("const", self.sample.mean))
+        try:
+            for rank, formula in enumerate(self._candidates(discoveries)):
+                if rank and time.monotonic() > halfway:
+                    break
+                self._enter(formula)
+        except KeyboardInterrupt:
+            self.interrupted, self.deadline = True, -math.inf
+        batches = [Batch(self.observations.given.take(rows)) for rows in self.groups]
+        finals: list[Trial] = []
+        for trial in self._finalists():
+            if len(trial.form.start) > 1 and finals and time.monotonic() > self.deadline:
+                continue
+            try:
+                finals.append(self._final(trial, batches))
+            except KeyboardInterrupt:
+                self.interrupted, self.deadline = True, -math.inf
+                finals.append(self._final(trial, batches))
+        finals = [trial for trial in finals if trial.score < math.inf]
+        if not finals:
+            raise ValueError("no formula was found that is finite on every row of every experiment")
+        return sorted(finals, key=lambda trial: trial.score)
+
+    def _candidates(self, discoveries: Sequence[Discovery]) -> Iterator[Formula]:
+        """The most likely first: each search's choice, then its neighbours on the front, then the leader's variants."""
+        for offset in (0, -1, 1, -2, 2, -3, -4, -6):
+            for found in discoveries:
+                if 0 <= (place := found.front.index(found.chosen) + offset) < len(found.front):
+                    formula = found.front[place].formula
+                    if not self.verbatim:
+                        yield from self._spelled([_with_free_coefficients(self.setting.model(formula))])
+                    yield formula
+        tried: set[int] = set()
+        for _ in range(0 if self.verbatim else _ROUNDS):
+            leader = min(self.trials.values(), key=lambda trial: trial.score)
+            if id(leader) in tried:
+                return
+            tried.add(id(leader))
+            yield from self._spelled(list(_variants(leader.model, self.setting.target_unit)))
+
+    def _spelled(self, models: list[Sum]) -> list[Formula]:
+        return [spelled(model, self.sample) for model in models if self.setting.cost(model) < math.inf]
+
+    def _enter(self, formula: Formula) -> None:
+        shape = replace_leaves(formula, lambda leaf: ("const",) if leaf[0] == "const" else leaf)
+        if shape not in self.trials:
+            model = self.setting.model(formula)
+            cost = model.cost + self.setting.unit_price(model)
+            form = Form(self.observations.expression(formula, length(formula)), self.observations.given)
+            values, errors = form.fit_each(self.batches, _TRIES, self.rng, self.workers)
+            self.trials[shape] = Trial(form, model, cost, values, errors, cost + _score(form, errors, self.batches))
+
+    def _finalists(self) -> list[Trial]:
+        """The leaders, the largest of those that no smaller form beats, and the smallest."""
+        trials, front = list(self.trials.values()), []
+        weights = np.array([len(batch.rows.y) for batch in self.batches])
+        for trial in sorted(trials, key=lambda trial: (trial.form.expression.complexity, trial.errors @ weights)):
+            if not front or trial.errors @ weights < 0.97 * front[-1].errors @ weights:
+                front.append(trial)
+        leaders = sorted(trials, key=lambda trial: trial.score)[:3]
+        chosen = [*leaders, *sorted(front, key=lambda trial: trial.score)[: _MOST_ENTRIES - 3], front[0]]
+        return list({id(trial): trial for trial in chosen}.values())
+
+    def _final(self, trial: Trial, batches: Sequence[Batch]) -> Trial:
+        tries = 2 * _TRIES if time.monotonic() < self.deadline else 0
+        values, errors = trial.form.fit_each(batches, tries, self.rng, self.workers, trial.values)
+        return trial._replace(values=values, errors=errors, score=trial.cost + _score(trial.form, errors, batches))
+
+
+def _score(form: Form, errors: Array, batches: Sequence[Batch]) -> float:
+    """The nats that the constants and the remaining errors take, with each experiment's noise estimated by itself."""
+    constants, total = len(form.start), 0.0
+    for error, batch in zip(errors.tolist(), batches, strict=True):
+        rows = len(batch.rows.y)
+        if (free := rows - constants) < 1:
+            return math.inf
+        total += free / 2 * math.log(max(error, batch.floor) / batch.variance * rows / free) + _OWN_CONSTANT * constants
+    return total
+
+
+def _with_free_coefficients(model: Sum) -> Sum:
+    """A number that is round in one experiment need not be so in another."""
+    numbers = parts.numbers(model, None)
+    return algebra.renumber(model, [float(n.value) if n.base is None else n.value for n in numbers])
+
+
+def _variants(model: Sum, unit: float | None) -> Iterator[Sum]:
+    """With one exact number set free, one fitted number made exact, or one term dropped."""
+    numbers = list(parts.numbers(model, unit))
+    values = [number.value for number in numbers]
+    for k, number in enumerate(numbers):
+        options: list[float] = []
+        if parts.is_exact(number.value):
+            options.append(float(number.value))
+        elif number.base is not None:
+            options.append(Exact(round(2 * number.value) / 2))
+        elif not number.carries_unit:
+            options.append(Exact(math.copysign(1, number.value)))
+        if number.base is None and not number.alone:
+            options.append(parts.ZERO)
+        yield from (algebra.renumber(model, [*values[:k], value, *values[k + 1 :]]) for value in options)

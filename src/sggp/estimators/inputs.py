@@ -1,0 +1,131 @@
+"""Takes several targets, the labels of experiments and further rows out of what the user passes."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sggp.io.arrays import as_columns, as_precisions, as_vector, column_labels, take_columns
+from sggp.io.labels import find_column
+from sggp.language.observations import Rows, target_name
+
+MAX_TARGETS = 1000
+
+Label = str | int | float
+
+
+class Table(NamedTuple):
+    """Rows as the user passes them."""
+
+    X: Any
+    y: Any
+    sample_weight: Any = None
+    sigma: Any = None
+
+
+class Experiments(NamedTuple):
+    column: str
+    position: int  # of that column in the table that was fitted
+    labels: tuple[Label, ...]
+
+    def split(self, X: Any, others: Sequence[str]) -> tuple[dict[str, Any], NDArray[np.intp]]:
+        """A table's columns, and the number of each row's experiment. An array has the columns that were fitted."""
+        columns = as_columns(X)
+        if column_labels(X) is None:
+            names = [*others[: self.position], self.column, *others[self.position :]]
+            if len(columns) != len(names):
+                raise ValueError(f"X has {len(columns)} columns, but the model was fitted to {len(names)}")
+            columns = dict(zip(names, columns.values(), strict=True))
+        if self.column not in columns:
+            raise ValueError(f"X lacks the column {self.column!r}, which names each row's experiment")
+        codes, labels = _factorised(columns[self.column], self.column)
+        numbers = {label: number for number, label in enumerate(self.labels)}
+        if unknown := [label for label in labels if label not in numbers]:
+            known = list(self.labels[:20])
+            raise ValueError(f"the model has no constants for the experiment {unknown[0]!r}; it has them for {known}")
+        return columns, np.array([numbers[label] for label in labels], np.intp)[codes]
+
+
+def find_experiments(X: Any, column: str | int) -> tuple[dict[str, Any], Experiments, NDArray[np.intp]]:
+    """The other columns, the experiments that `column` names, and the number of each row's."""
+    columns = as_columns(X)
+    name = _column(column, list(columns), "experiment")
+    position = list(columns).index(name)
+    codes, labels = _factorised(columns.pop(name), name)
+    if not columns:
+        raise ValueError(f"X has no column but {name!r}, which names the experiments")
+    return columns, Experiments(name, position, labels), codes
+
+
+def members(codes: NDArray[np.intp], count: int) -> list[NDArray[np.intp]]:
+    """The rows of each of `count` experiments."""
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=count))[:-1])
+
+
+def split_targets(y: Any) -> list[Any]:
+    """Each target as a vector, with a `name` if it has one or there are several."""
+    if column_labels(y) is not None:
+        columns = as_columns(y)
+    elif (array := np.asanyarray(y)).ndim == 2:
+        columns = {f"y{j}" if array.shape[1] > 1 else "y": values for j, values in enumerate(array.T)}
+    else:
+        return [y]
+    if not 0 < len(columns) <= MAX_TARGETS:
+        raise ValueError(f"y must have 1 to {MAX_TARGETS:,} columns, not {len(columns):,}")
+    return [pd.Series(values, name=name, copy=False) for name, values in columns.items()]
+
+
+def for_each_target(value: Any, names: Sequence[str], option: str, ndim: int) -> list[Any]:
+    """An option of `ndim` dimensions that serves all targets, or is given by target in a dict or on a last axis."""
+    if isinstance(value, Mapping):
+        by_name = {find_column(name, names, option): given for name, given in value.items()}
+        return [by_name.get(name) for name in names]
+    array = np.asarray(value, None if ndim else object)
+    if array.ndim != ndim + 1:
+        return [value] * len(names)
+    if array.shape[-1] != len(names):
+        raise ValueError(f"{option} is given for {array.shape[-1]} targets, but y has {len(names)}")
+    return list(array.T)
+
+
+def checked_rows(
+    table: Table, columns: Sequence[str], experiments: Experiments | None, targets: Sequence[str]
+) -> list[tuple[Rows, NDArray[np.intp]]]:
+    """Further rows of a table that was fitted: for each target, those of positive weight and their experiments."""
+    X, codes = (table.X, None) if experiments is None else experiments.split(table.X, columns)
+    X = take_columns(X, columns, range(len(columns)), reader="the model")
+    codes, given = np.zeros(len(X), np.intp) if codes is None else codes, split_targets(table.y)
+    if len(given) != len(targets):
+        raise ValueError(f"y has {len(given)} target(s), but the model has {len(targets)}")
+    if (by_name := {target_name(y): y for y in given}).keys() == set(targets):
+        given = [by_name[name] for name in targets]
+    checked = []
+    for y, sigma in zip(given, for_each_target(table.sigma, targets, "sigma", 1), strict=True):
+        weights = as_precisions(table.sample_weight, sigma, len(X))
+        kept = slice(None) if weights is None else weights > 0
+        checked.append((Rows(X, as_vector(y, "y", len(X)).astype(float), weights).take(kept), codes[kept]))
+    return checked
+
+
+def _column(column: str | int, names: Sequence[str], option: str) -> str:
+    if isinstance(column, str):
+        return find_column(column, names, option)
+    if not isinstance(column, Integral) or not -len(names) <= column < len(names):
+        raise ValueError(f"{option} must be the name or the position of one of {len(names)} columns, not {column!r}")
+    return names[column]
+
+
+def _factorised(values: Any, column: str) -> tuple[NDArray[np.intp], tuple[Label, ...]]:
+    codes, labels = pd.Series(values).factorize()
+    if (codes < 0).any():
+        raise ValueError(f"column {column!r} names no experiment in row {np.argmin(codes)} (counting from 0)")
+    return codes, tuple(map(_plain, labels.tolist()))
+
+
+def _plain(label: Any) -> Label:
+    if isinstance(label, float) and label.is_integer():
+        return int(label)
+    return label if isinstance(label, str | int | float) else str(label)

@@ -1,0 +1,172 @@
+"""The model file: versioned JSON that is read as data only."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import sggp
+from sggp.estimators import encoding
+from sggp.estimators.encoding import decode_index, decode_text, encode_number
+from sggp.estimators.inputs import Experiments
+from sggp.estimators.model import Entry, Law, Model, Step, common_form
+from sggp.estimators.uncertainty import Fitted, Uncertainty
+from sggp.io.files import write_atomically
+from sggp.language.expression import Expression
+
+FORMAT, VERSION = "sggp-model", 1
+MAX_BYTES = 256 << 20
+
+_SCORES = ("mse", "r2", "reduced_chi2", "validation_mse")
+_NOISE = ("unit_noise", "usual_noise", "freedom")
+
+
+def write_model(model: Model, path: str | os.PathLike[str]) -> None:
+    body = _encode(model)
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": f"sggp {sggp.__version__}",
+        "formulas": {law.target: law.chosen.expression.describe() for law in model.laws},  # for people only
+        "sha256": checksum(body),
+        "model": body,
+    }
+    lines = [f" {json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in document.items()]
+    content = ("{\n" + ",\n".join(lines) + "\n}\n").encode()
+    if len(content) > MAX_BYTES:
+        raise ValueError(f"the model needs {len(content) >> 20:,} MiB; the limit of a file is {MAX_BYTES >> 20} MiB")
+    write_atomically(path, content)
+
+
+def read_model(path: str | os.PathLike[str]) -> Model:
+    with Path(path).expanduser().open("rb") as file:
+        too_long = os.fstat(file.fileno()).st_size > MAX_BYTES or len(content := file.read(MAX_BYTES + 1)) > MAX_BYTES
+    if too_long:
+        raise ValueError(f"{path} is not an sggp model: it is larger than the limit of {MAX_BYTES >> 20} MiB")
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is damaged, or is not an sggp model: it is not valid JSON ({error})") from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ValueError(f"{path} is not an sggp model")
+    if type(version := document.get("version")) is int and version > VERSION:
+        raise ValueError(
+            f"{path} has the newer format version {version}, but sggp {sggp.__version__} reads up to {VERSION}; "
+            "upgrade sggp"
+        )
+    try:
+        if version != VERSION:
+            raise ValueError("its version is unknown")
+        if checksum(document["model"]) != document["sha256"]:
+            raise ValueError("its content does not match its checksum")
+        return _decode(document["model"])
+    except KeyError as error:
+        raise ValueError(f"{path} is damaged: it lacks {error}") from None
+    except (ValueError, TypeError, IndexError, AttributeError, OverflowError, RecursionError) as error:
+        raise ValueError(f"{path} is damaged: {error}") from None
+
+
+def checksum(body: Any) -> str:
+    """Of the values and not their layout, so that a file may be indented or have its line ends changed."""
+    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
+
+
+def _encode(model: Model) -> dict[str, Any]:
+    experiments = model.experiments
+    return {
+        "settings": encoding.encode_settings(model.settings),
+        "columns": list(model.columns),
+        "names": list(model.laws[0].chosen.fits[0].expression.names or ()),
+        "units": list(model.units),
+        "named": model.named,
+        "experiments": None if experiments is None else experiments._asdict(),
+        "laws": [_encode_law(law) for law in model.laws],
+    }
+
+
+def _decode(saved: dict[str, Any]) -> Model:
+    columns, names = (tuple(map(decode_text, saved[key])) for key in ("columns", "names"))
+    units = tuple(None if unit is None else decode_text(unit) for unit in saved["units"])
+    if not len(columns) == len(names) == len(units) or not saved["laws"]:
+        raise ValueError("its columns, units and targets are not complete")
+    experiments = None
+    if (part := saved["experiments"]) is not None:
+        position = decode_index(part["position"], len(columns) + 1)
+        experiments = Experiments(decode_text(part["column"]), position, tuple(dict.fromkeys(part["labels"])))
+    laws = tuple(_decode_law(law, columns, names, experiments) for law in saved["laws"])
+    return Model(encoding.decode_settings(saved["settings"]), columns, units, bool(saved["named"]), experiments, laws)
+
+
+def _encode_law(law: Law) -> dict[str, Any]:
+    def entry(entry: Entry) -> dict[str, Any]:
+        scores = {name: encode_number(getattr(entry, name)) for name in _SCORES}
+        return {"complexity": entry.complexity, **scores, "fits": list(map(_encode_fit, entry.fits))}
+
+    return {
+        "target": law.target,
+        "unit": law.unit,
+        "rows": law.rows,
+        "interrupted": law.interrupted,
+        "choice": law.choice,
+        "front": list(map(entry, law.front)),
+        "history": [[int(at[0]), int(at[1]), at.seconds, encode_number(at.r2)] for at in law.history],
+        "grammar": None if law.grammar is None else encoding.encode_grammar(law.grammar),
+    }
+
+
+def _decode_law(
+    saved: dict[str, Any], columns: tuple[str, ...], names: tuple[str, ...], experiments: Experiments | None
+) -> Law:
+    def entry(part: dict[str, Any]) -> Entry:
+        complexity = decode_index(part["complexity"])
+        fits = tuple(_decode_fit(fit, columns, names, complexity) for fit in part["fits"])
+        if len(fits) != (1 if experiments is None else len(experiments.labels)):
+            raise ValueError("a formula does not have one set of constants for each experiment")
+        if len({len(fit.uncertainty.root) for fit in fits}) > 1:
+            raise ValueError("the experiments do not share a form")
+        expression = fits[0].expression if experiments is None else common_form(fits[0].expression)
+        optional = [None if part[name] is None else float(part[name]) for name in _SCORES[2:]]
+        return Entry(complexity, float(part["mse"]), float(part["r2"]), expression, fits, *optional)
+
+    front = tuple(map(entry, saved["front"]))
+    return Law(
+        decode_text(saved["target"]),
+        None if saved["unit"] is None else decode_text(saved["unit"]),
+        decode_index(saved["rows"]),
+        front,
+        decode_index(saved["choice"], len(front)),
+        tuple(Step(int(step), int(tried), float(seconds), float(r2)) for step, tried, seconds, r2 in saved["history"]),
+        None if saved["grammar"] is None else encoding.decode_grammar(saved["grammar"]),
+        bool(saved["interrupted"]),
+    )
+
+
+def _encode_fit(fit: Fitted) -> dict[str, Any]:
+    expression, uncertainty = fit
+    return {
+        "formula": encoding.encode_tree(expression.formula),
+        "constant_units": expression.constant_units,
+        "digits": expression.digits,
+        "ranges": [[column, low, high] for column, (low, high) in expression.ranges.items()],
+        "covariance_root": [list(map(encode_number, row)) for row in uncertainty.root.tolist()],
+        **{name: encode_number(getattr(uncertainty, name)) for name in _NOISE},
+    }
+
+
+def _decode_fit(saved: dict[str, Any], columns: tuple[str, ...], names: tuple[str, ...], complexity: int) -> Fitted:
+    expression = Expression(
+        encoding.decode_tree(saved["formula"], len(columns)),
+        columns,
+        names=names,
+        constant_units=list(map(decode_text, saved["constant_units"])),
+        complexity=complexity,
+        ranges={column: (float(low), float(high)) for column, low, high in saved["ranges"]},
+        digits=decode_index(saved["digits"], 18),
+    )
+    root = np.array(saved["covariance_root"], float) if saved["covariance_root"] else np.zeros((0, 0))
+    if root.ndim != 2 or len(root) != len(expression.constant_units):
+        raise ValueError("a covariance does not suit its formula")
+    return Fitted(expression, Uncertainty(root, *(float(saved[name]) for name in _NOISE)))

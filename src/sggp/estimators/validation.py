@@ -1,0 +1,101 @@
+"""Chooses from the front by the error on rows that the constants were not fitted to."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sggp._core import evaluation
+from sggp._core.trees import pack
+from sggp._core.workers import Workers
+from sggp.estimators.inputs import members
+from sggp.estimators.model import Entry
+from sggp.estimators.uncertainty import Array
+from sggp.language.observations import Rows
+
+Fold = tuple[NDArray[np.intp], NDArray[np.intp]]
+
+MAX_FOLDS = 1000
+
+_FITTED_ROWS = 5000  # of a fold
+_TESTED_ROWS = 100_000  # in all
+_ROUNDING = 1e-24  # of the target's mean square
+
+
+class HeldOut(NamedTuple):
+    """Weighted squared errors as entries by rows, with weights that average 1."""
+
+    losses: Array
+    floor: float
+
+
+def folds_of(cv: Any, X: Any, y: Any, groups: Any, rows: int, kept: NDArray[np.bool_] | slice) -> list[Fold]:
+    """The splits of a table of `rows` rows, as positions among those that are `kept`."""
+    from sklearn.model_selection import check_cv
+
+    table = X if hasattr(X, "shape") else np.empty((rows, 0))
+    splits = list(islice(check_cv(cv).split(table, y if hasattr(y, "shape") else None, groups), MAX_FOLDS + 1))
+    if not 0 < len(splits) <= MAX_FOLDS:
+        raise ValueError(f"cv must give 1 to {MAX_FOLDS:,} splits")
+    places = np.full(rows, -1)
+    places[kept] = np.arange(len(places[kept]))
+    try:
+        folds = [(places[train], places[test]) for train, test in splits]
+    except IndexError as error:
+        raise ValueError(f"cv gives rows that X does not have: {error}") from None
+    return [(train[train >= 0], test[test >= 0]) for train, test in folds]
+
+
+def on_rows(front: Sequence[Entry], rows: Rows, codes: NDArray[np.intp]) -> HeldOut:
+    """The errors of the formulas as they are. `codes` numbers each row's experiment."""
+    parts = []
+    for number, own in enumerate(members(codes, len(front[0].fits))):
+        if len(own):
+            tested = rows.take(own).thinned(max(_TESTED_ROWS * len(own) // len(codes), 1))
+            trees = pack([entry.fits[number].expression.formula for entry in front])
+            parts.append((evaluation.predict(trees, evaluation.Data(tested.X)), tested))
+    return _held_out(parts)
+
+
+def across_folds(
+    front: Sequence[Entry], rows: Rows, codes: NDArray[np.intp], folds: Sequence[Fold], workers: Workers
+) -> HeldOut:
+    """The errors on each fold's test rows, with the constants fitted to its training rows."""
+    count, parts = len(front[0].fits), []
+    forms = [pack([entry.fits[number].expression.formula for entry in front]) for number in range(count)]
+    share = min(_TESTED_ROWS / max(sum(len(test) for _, test in folds), 1), 1)
+    for train, test in folds:
+        for form, fitted, own in zip(forms, members(codes[train], count), members(codes[test], count), strict=True):
+            if len(own) and len(fitted):
+                trees, tested = form.copy(), rows.take(test[own]).thinned(max(int(share * len(own)), 1))
+                data = evaluation.Data(*rows.take(train[fitted]).thinned(_FITTED_ROWS))
+                evaluation.fit_constants(trees, data, workers, iterations=20, tolerance=1e-8)
+                parts.append((evaluation.predict(trees, evaluation.Data(tested.X)), tested))
+    if not parts:
+        raise ValueError("no split of cv has both training and test rows" + " of one experiment" * (count > 1))
+    return _held_out(parts)
+
+
+@np.errstate(all="ignore")
+def choose(front: Sequence[Entry], held_out: HeldOut) -> tuple[list[Entry], int]:
+    """The front with its mean errors, and the smallest entry that trails the best by at most a standard error."""
+    losses, errors = held_out.losses, held_out.losses.mean(axis=1)
+    best = int(np.argmin(errors))
+    if not np.isfinite(errors[best]):
+        raise ValueError("no formula of the front is finite on all the validation rows")
+    gaps = (losses - losses[best]) / max(errors[best], held_out.floor)
+    # A single huge error is its own standard error, so no gap above the best error is put down to chance.
+    chance = np.minimum(gaps.std(axis=1) / np.sqrt(gaps.shape[1]), 1)
+    scored = [entry._replace(validation_mse=error) for entry, error in zip(front, errors.tolist(), strict=True)]
+    return scored, int(np.argmax((gaps.mean(axis=1) <= chance) | (errors <= held_out.floor)))
+
+
+@np.errstate(all="ignore")
+def _held_out(parts: Iterable[tuple[Array, Rows]]) -> HeldOut:
+    predictions, tested = zip(*parts, strict=True)
+    y = np.concatenate([rows.y for rows in tested])
+    weights = np.concatenate([np.ones(len(rows.y)) if rows.weights is None else rows.weights for rows in tested])
+    losses = np.square(np.hstack(predictions) - y) * (weights / weights.mean())
+    return HeldOut(np.where(np.isnan(losses), np.inf, losses), _ROUNDING * np.average(y**2, weights=weights) or 1e-300)
