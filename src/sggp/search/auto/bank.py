@@ -57,6 +57,14 @@ class Bank:
         few, many = self._blocks[block]
         return algebra.multiply(few.build(first), many.build(second))
 
+    def unlike(self, indices: list[int], count: int) -> list[int]:
+        """The first `count` that differ in more than fitted values, since fitting would make those the same."""
+        kinds: dict[int, int] = {}
+        for index in indices:
+            if len(kinds) < count:
+                kinds.setdefault(self.build(index).shape, index)
+        return list(kinds.values())
+
     def _place(self, index: int) -> tuple[int, int, int]:
         block = bisect_right(self.starts, index) - 1
         return block, *divmod(index - self.starts[block], len(self._blocks[block][1]))

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass, field, replace
 
 from sggp.search.auto.pool import Pool
+from sggp.search.auto.symmetry import Units
 from sggp.search.auto.workspace import Workspace
 from sggp.search.modelling.sample import Fit, front, spaced
 
@@ -19,6 +20,7 @@ class Findings:
     score: float = float("inf")
     exact: bool = False  # whether `best` is
     found_at: float = 0.0  # the evaluations spent when `best` last changed by much
+    units_tried: tuple[Units | None, ...] = ()  # guesses that have had the usual solves
 
     def copy(self) -> Findings:
         return replace(self, main=self.main.copy(), hunt=self.hunt.copy(), young=self.young.copy())

@@ -65,12 +65,12 @@ class _Growth:
         for _ in range(3 * _SCANS):
             inner, term = self.places[self.rng.integers(len(self.places))]
             style, chances = self.rng.random(), self.rng.random(len(term.factors))
-            strict = self.lexicon.lattice.strict
+            has_unit = self.lexicon.lattice.has_unit
             kept = [
                 factor
                 for factor, chance in zip(term.factors, chances, strict=True)
                 if style < 0.45
-                or (strict and factor[0].unit and (style < 0.85 or abs(term.unit) > 1e-9))
+                or (has_unit(factor[0]) and (style < 0.85 or has_unit(term)))
                 or (style < 0.6 and isinstance(factor[0], Variable))
                 or (0.6 <= style < 0.8 and chance < 0.6)
             ]
@@ -134,12 +134,7 @@ class _Growth:
         dots, norms = bank.dots(directions * (slope / peak)), bank.norms(slope / peak)
         free = norms - np.einsum("ij,ij->j", dots[1:], dots[1:])
         best = scan.best_additions(dots[0], free, norms, handicaps, directions[0] @ directions[0], 5 * count)
-        # Neighbours in the list are often one shape at several scales, and fitting would make them the same.
-        kinds: dict[int, int] = {}
-        for index in best.tolist():
-            if len(kinds) < count:
-                kinds.setdefault(bank.build(index).shape, index)
-        return [(index, float(dots[0, index] / free[index] / peak)) for index in kinds.values()]
+        return [(index, float(dots[0, index] / free[index] / peak)) for index in bank.unlike(best.tolist(), count)]
 
     def _replacements(self) -> Iterator[Sum]:
         if not self.unscaled:

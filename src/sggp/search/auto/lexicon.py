@@ -12,6 +12,7 @@ from sggp.search.auto.bank import Bank, staircase
 from sggp.search.auto.monomials import Lattice, Powers
 from sggp.search.auto.shapes import Shape
 from sggp.search.auto.shelves import Shelf, cheapest, cheapest_pairs, joined, products, unit_shelf
+from sggp.search.auto.symmetry import Units
 from sggp.search.modelling.parts import MINUS, ONE
 from sggp.search.modelling.sample import Array, Sample
 
@@ -26,7 +27,7 @@ class Recipe:
     """All that fixes a lexicon, but for its rows."""
 
     columns: tuple[int, ...]
-    strict: bool  # no constant carries a unit
+    units: Units | None  # with these, no constant carries a unit
     size: int = 1500  # roughly, the formulas on each shelf
     seed: int = 0
     jitter: float = 0.5  # nats of noise on the costs, so that dearer formulas get their turn
@@ -75,7 +76,7 @@ class Lexicon:
         setting, lattice, rng = self.sample.setting, self.lattice, self._rng(1)
         exponents = lattice.steps[np.argsort(self._step_costs, kind="stable")[:120]]
         owners, places = np.nonzero((exponents != 0) & (exponents % 1 == 0) & (np.abs(exponents) <= 2))
-        units = setting.units[lattice.columns] if lattice.strict else np.zeros((len(self.X), 1))
+        units = lattice.units
         # Its last axis: minus another column, plus another column, minus a point.
         partners = np.where((units[:, None] == units).all(axis=2), lattice.variable_cost + 1.0, np.inf)
         np.fill_diagonal(partners, np.inf)
@@ -103,7 +104,7 @@ class Lexicon:
 
     @cached_property
     def found(self) -> Shelf:
-        parts = [part for part in self.recipe.found if not self.lattice.strict or abs(part.unit) < 1e-9]
+        parts = [part for part in self.recipe.found if not self.lattice.has_unit(part)]
         values = self.sample.predict(parts) if parts else np.zeros((0, self.sample.rows))
         return Shelf(values, np.array([0.3 * part.cost for part in parts]), parts.__getitem__)
 
@@ -136,11 +137,11 @@ class Lexicon:
         allowed = [p for p in _POWERS if not forbidden & (NEEDS["div"] * (p < 0) | NEEDS["sqrt"] * (p % 1 != 0))]
         power_costs = np.array([description.exponent(power) for power in allowed])
         which, base, costs = cheapest_pairs(power_costs, bases.costs, self.size, rng, self.recipe.jitter)
-        powers = np.array(allowed)[which]
+        powers, base_of = np.array(allowed)[which], bases.build
         raised = Shelf(
             _raised(bases.values[base], powers),
             costs,
-            lambda index: algebra.power(bases.build(base[index]), Exact(powers[index])),
+            lambda index: algebra.power(base_of(base[index]), Exact(powers[index])),
         ).distinct()
         paired = products(raised, raised, self.size // 6, rng, self.recipe.jitter)
         return joined(raised, paired, self.differences.first(self.size // 8)).distinct()
@@ -152,7 +153,8 @@ class Lexicon:
         shelves = [Shelf(np.log(np.abs(bases.values)), bases.costs, bases.build)]
         if not self.sample.setting.forbidden & NEEDS["exp"]:
             inner = joined(plain, products(self.pure, bases, self.size // 3, self._rng(4), self.recipe.jitter))
-            shelves.append(Shelf(inner.values, inner.costs + 2.6, lambda i: algebra.call("exp", inner.build(i))))
+            build = inner.build
+            shelves.append(Shelf(inner.values, inner.costs + 2.6, lambda index: algebra.call("exp", build(index))))
         return joined(*shelves).distinct()
 
     @cached_property
@@ -190,16 +192,17 @@ class Lexicon:
         reference = sizes[fitted, rng.integers(sizes.shape[1] // 4, sizes.shape[1], size=len(fitted))]
         drawn = np.exp(rng.normal(0.2, 1.0, len(fitted))) / reference
         source, scales = np.concatenate([exact, fitted]), np.concatenate([_SCALES[scale], drawn])
+        plain_of = plain.build
 
         def build(index: int) -> Sum:
-            return algebra.scale(plain.build(source[index]), (Exact if index < len(exact) else float)(scales[index]))
+            return algebra.scale(plain_of(source[index]), (Exact if index < len(exact) else float)(scales[index]))
 
         return Shelf(plain.values[source] * scales[:, None], np.concatenate([costs, fitted_costs]), build)
 
     def _shaped(self, arguments: Shelf, count: int, rng: np.random.Generator, shapes: tuple[Shape, ...]) -> Shelf:
         shape_costs = np.array([shape.rarity for shape in shapes])
         which, argument, costs = cheapest_pairs(shape_costs, arguments.costs, count, rng, self.recipe.jitter)
-        values = arguments.values[argument]
+        values, argument_of = arguments.values[argument], arguments.build
         bounds = np.searchsorted(which, np.arange(len(shapes) + 1))
         for shape, first, last in zip(shapes, bounds, bounds[1:], strict=False):
             if last > first:
@@ -209,7 +212,7 @@ class Lexicon:
         values[negative] *= -1
 
         def build(index: int) -> Sum:
-            base = shapes[which[index]].of(arguments.build(argument[index]))
+            base = shapes[which[index]].of(argument_of(argument[index]))
             return algebra.scale(base, MINUS) if negative[index] else base
 
         return Shelf(values, costs, build).distinct()

@@ -7,6 +7,7 @@ import numpy as np
 
 from sggp._core import algebra, description
 from sggp._core.normal_form import NEEDS, Call, Exact, Part, Sum, Variable
+from sggp.search.auto.symmetry import Units
 from sggp.search.modelling.parts import ONE, is_exact
 from sggp.search.modelling.sample import Array
 from sggp.search.modelling.setting import Setting
@@ -20,16 +21,17 @@ _COUNT = 3000
 
 
 class Lattice:
-    """The monomials of some columns. A strict lattice holds only those without a unit."""
+    """The monomials of some columns. Given their units, it is strict, and holds only those without one."""
 
-    def __init__(self, setting: Setting, columns: tuple[int, ...], strict: bool, powers: Powers = "halves") -> None:
+    def __init__(self, setting: Setting, columns: tuple[int, ...], units: Units | None, powers: Powers) -> None:
+        strict = units is not None
         self.setting, self.columns, self.strict, self.powers = setting, list(columns), strict, powers
         self.variable_cost = description.variable(max(len(columns), 1))
         lowest, highest = setting.lowest[self.columns], setting.highest[self.columns]
         self._no_roots = (lowest < 0) | bool(setting.forbidden & NEEDS["sqrt"])
         self._no_division = (lowest == 0) | (highest == 0) | bool(setting.forbidden & NEEDS["div"])
 
-        self.units = setting.units[self.columns] if strict else np.zeros((len(columns), 0))
+        self.units = np.array(units.columns if units else [()] * len(columns), float)
         self._pivots: list[int] = []
         # Columns with the plainest units are solved for, which keeps the solved exponents whole.
         for j in np.argsort(np.abs(self.units).sum(axis=1), kind="stable") if strict else ():
@@ -41,12 +43,14 @@ class Lattice:
         kinds = tuple((bool(no_roots[j]), bool(no_division[j]) and not strict) for j in self.free)
         self.steps = _cheapest_exponents(kinds, self.variable_cost) @ self.basis
 
-    def particular(self, unit: Array | None) -> Array | None:
-        """Exponents that give `unit`; None where these columns cannot."""
-        if not self.strict or unit is None:
-            return np.zeros(len(self.columns))
-        exponents = self._solved(unit[None])[0]
-        return exponents if np.allclose(exponents @ self.units, unit) else None
+        # The exponents of a monomial with the target's unit; None where these columns have none.
+        self.target: Array | None = np.zeros(len(columns))
+        if units and units.target is not None:
+            exponents = self._solved(np.array([units.target]))[0]
+            self.target = exponents if np.allclose(exponents @ self.units, units.target) else None
+
+    def has_unit(self, part: Part) -> bool:
+        return self.strict and bool(np.abs(self.exponents_like(part) @ self.units).sum() > 1e-9)
 
     def costs(self, exponents: Array) -> Array:
         """Infinite for a monomial that the columns' signs or the operators rule out."""
@@ -70,7 +74,11 @@ class Lattice:
         if isinstance(part, Variable):
             return np.array([float(j == part.column) for j in self.columns])
         if isinstance(part, Call):
-            return self.exponents_like(part.arguments[0]) if part.unit else np.zeros(len(self.columns))
+            return (
+                self.exponents_like(part.arguments[0])
+                if part.name in ("abs", "min", "max")
+                else np.zeros(len(self.columns))
+            )
         term = part.terms[0] if isinstance(part, Sum) else part
         pieces = [e * self.exponents_like(base) for base, e in term.factors if is_exact(e)]  # type: ignore[attr-defined]
         return sum(pieces, np.zeros(len(self.columns)))

@@ -15,6 +15,7 @@ from sggp.search.auto.lexicon import Recipe
 from sggp.search.auto.monomials import Powers
 from sggp.search.auto.pursuit import Effort
 from sggp.search.auto.screening import MOST_COLUMNS
+from sggp.search.auto.symmetry import Units, apparent_units
 from sggp.search.auto.views import OUTER
 from sggp.search.auto.workspace import Workspace
 from sggp.search.modelling import parts
@@ -40,17 +41,12 @@ def opening(space: Workspace, rng: np.random.Generator) -> list[Job]:
     jobs: list[Job] = [Baselines(varying if len(varying) <= 30 else columns)]
     if not columns:
         return jobs
-    kinds = [True] * _can_be_strict(space, columns) + [False] * (setting.unit_constants or not setting.has_units)
-    recipes = [
-        Recipe(columns, strict, _shelf_size(space, columns, strict), int(rng.integers(2**32))) for strict in kinds
-    ]
+    stated = space.stated_units(columns)
+    kinds = [stated] if stated is None or not setting.unit_constants else [stated, None]
+    recipes = [Recipe(columns, units, _shelf_size(space, columns, units), int(rng.integers(2**32))) for units in kinds]
     jobs[:0] = [Solve(recipe, "power_laws") for recipe in recipes]
     for recipe in recipes:
-        jobs += [
-            Solve(recipe, *form, Effort(depth=4, overshoot=24 * (form[0] == "sum"), breadth=2)) for form in _FORMS[:6]
-        ]
-        jobs += [Solve(recipe, *form, Effort(2000, True, 4, 30, 2)) for form in _SUMS]
-        jobs += [Solve(recipe, *form, Effort(12_000, depth=2)) for form in _SUMS]
+        jobs += _usual_solves(recipe)
         jobs += [
             Solve(recipe, form, name, Effort(2000, True, 2, breadth=1)) for name in OUTER for form in ("sum", "ratio")
         ]
@@ -58,6 +54,15 @@ def opening(space: Workspace, rng: np.random.Generator) -> list[Job]:
         jobs += [Solve(dense, *form, Effort(depth=5, overshoot=24, breadth=1)) for form in _SUMS]
         jobs += [Solve(recipe, "power_laws", few=False), *[Grow(replace(recipe, size=300), False, False, 0, 40)] * 2]
     return jobs
+
+
+def _usual_solves(recipe: Recipe) -> list[Job]:
+    return [
+        *[Solve(recipe, *form, Effort(depth=4, overshoot=24 * (form[0] == "sum"), breadth=2)) for form in _FORMS[:6]],
+        *[Solve(recipe, *form, Effort(2000, True, 4, 30, 2)) for form in _SUMS],
+        *[Solve(recipe, *form, Effort(12_000, depth=2)) for form in _SUMS],
+        Solve(recipe, "product", "y", Effort(depth=1, breadth=16)),
+    ]
 
 
 def episode(findings: Findings, space: Workspace, rng: np.random.Generator) -> list[Job]:
@@ -69,7 +74,13 @@ def episode(findings: Findings, space: Workspace, rng: np.random.Generator) -> l
         return [Restart()]
     long = not few and best is not None and best.model.constants > _LONG - 3 * space.rounded
     jobs: list[Job] = [Restart()]
-    jobs += [Evolve(few)] if rng.random() < 0.2 else [_solve(recipe, few, rng) for _ in range(1 if long else 4)]
+    if few and recipe.units not in (None, space.stated_units(recipe.columns), *findings.units_tried):
+        findings.units_tried += (recipe.units,)
+        jobs += _usual_solves(replace(recipe, jitter=0.5, fitted_share=0.3, powers="halves", found=()))
+    elif rng.random() < 0.2:
+        jobs.append(Evolve(few))
+    else:
+        jobs += [_solve(recipe, few, rng) for _ in range(1 if long else 4)]
     if few:
         ceiling = min(rng.uniform(35, 70), best.cost if findings.exact and best else math.inf)
         return jobs + [Grow(recipe, few, True, 0.02, ceiling - 10)] * 7 + [Grow(recipe, few, False, 0, ceiling)] * 5
@@ -100,22 +111,30 @@ def _recipe(findings: Findings, space: Workspace, few: bool, rng: np.random.Gene
     if wide or (used and rng.random() < 0.5):
         residual = space.many.y - (0 if guide is None else np.nan_to_num(space.many.predict([guide.model])[0]))
         columns = space.screen.columns(used, residual, wide * any_of((0, 1, 3, 6), rng) if used else MOST_COLUMNS, rng)
-    strict = _can_be_strict(space, columns)
-    if setting.unit_constants and strict:
+    units = space.stated_units(columns)
+    if setting.unit_constants:
         priced = guide is not None and setting.unit_price(guide.model) > 0
-        strict = rng.random() < (0.6 if priced else 0.85)
+        if rng.random() > (0.6 if priced else 0.85):
+            units = None
+        if units is None and columns and rng.random() < 0.65:
+            units = _guessed_units(findings, space, columns, rng)
     jitter, fitted_share = any_of((0.5, 2.0, 4.0), rng), any_of((0.1, 0.4, 0.8), rng)
     powers: Powers = any_of(("halves", "whole"), rng)
-    size, seed = _shelf_size(space, columns, strict), int(rng.integers(2**32))
-    return Recipe(columns, strict, size, seed, jitter, fitted_share, powers, _good_parts(members, rng))
+    size, seed = _shelf_size(space, columns, units), int(rng.integers(2**32))
+    return Recipe(columns, units, size, seed, jitter, fitted_share, powers, _good_parts(members, rng))
 
 
-def _can_be_strict(space: Workspace, columns: tuple[int, ...]) -> bool:
-    return space.setting.has_units and space.lattice(columns, True).particular(space.setting.target) is not None
+def _guessed_units(
+    findings: Findings, space: Workspace, columns: tuple[int, ...], rng: np.random.Generator
+) -> Units | None:
+    closest = sorted(findings.main.members, key=lambda fit: fit.loss)[: any_of((1, 3, 8), rng)]
+    guesses = apparent_units([fit.model for fit in closest], space.many.X, columns) if closest else []
+    guesses = [units for units in guesses if space.lattice(columns, units).target is not None]
+    return guesses[int(len(guesses) * rng.random() ** 2)] if guesses else None
 
 
-def _shelf_size(space: Workspace, columns: tuple[int, ...], strict: bool) -> int:
-    return min(200 + 330 * len(space.lattice(columns, strict).free), 1500)
+def _shelf_size(space: Workspace, columns: tuple[int, ...], units: Units | None) -> int:
+    return min(200 + 330 * len(space.lattice(columns, units).free), 1500)
 
 
 def _good_parts(members: list[Fit], rng: np.random.Generator) -> tuple[Sum, ...]:

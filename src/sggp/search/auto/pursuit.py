@@ -79,10 +79,10 @@ class Pursuit:
                     if (solution := self._solved([*chosen, *pair])).error < 1e-9 * error / self.total:
                         yield solution
                         return
-            best = scan.best_additions(*state, effort.breadth + detour).tolist()
+            best = scan.best_additions(*state, 5 * effort.breadth + detour).tolist()
             if len(chosen) >= depth or not best:
                 break
-            for term in best[: effort.breadth] if len(chosen) < 3 else ():
+            for term in self.bank.unlike(best, effort.breadth) if len(chosen) < 3 else ():
                 yield self._solved([*chosen, term])
             chosen.append(best[0 if chosen else min(detour, len(best) - 1)])
             column, dot = self._columns(chosen[-1:])

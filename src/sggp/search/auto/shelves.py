@@ -20,6 +20,8 @@ Indices = NDArray[np.intp]
 
 @dataclass(frozen=True)
 class Shelf:
+    """`build` refers to other shelves' `build` alone, so that their values can be freed."""
+
     values: Array  # formulas by rows
     costs: Array
     build: Callable[[int], Sum]
@@ -28,13 +30,15 @@ class Shelf:
         return len(self.costs)
 
     def take(self, indices: Indices) -> Shelf:
-        return Shelf(self.values[indices], self.costs[indices], cache(lambda index: self.build(int(indices[index]))))
+        build = self.build
+        return Shelf(self.values[indices], self.costs[indices], cache(lambda index: build(int(indices[index]))))
 
     def first(self, count: int) -> Shelf:
         return self if count >= len(self) else self.between(0, count)
 
     def between(self, first: int, last: int) -> Shelf:
-        return Shelf(self.values[first:last], self.costs[first:last], lambda index: self.build(first + index))
+        build = self.build
+        return Shelf(self.values[first:last], self.costs[first:last], lambda index: build(first + index))
 
     @cached_property
     def peaks(self) -> Array:
@@ -70,10 +74,11 @@ def unit_shelf(rows: int) -> Shelf:
 
 def joined(*shelves: Shelf) -> Shelf:
     starts = np.cumsum([0, *map(len, shelves)]).tolist()
+    builds = [shelf.build for shelf in shelves]
 
     def build(index: int) -> Sum:
         owner = bisect_right(starts, index) - 1
-        return shelves[owner].build(index - starts[owner])
+        return builds[owner](index - starts[owner])
 
     return Shelf(np.concatenate([s.values for s in shelves]), np.concatenate([s.costs for s in shelves]), build)
 
@@ -95,5 +100,5 @@ def cheapest_pairs(
 
 def products(left: Shelf, right: Shelf, count: int, rng: np.random.Generator, jitter: float) -> Shelf:
     first, second, costs = cheapest_pairs(left.costs[:200], right.costs[:200], count, rng, jitter)
-    values = left.values[first] * right.values[second]
-    return Shelf(values, costs, lambda index: algebra.multiply(left.build(first[index]), right.build(second[index])))
+    values, left_of, right_of = left.values[first] * right.values[second], left.build, right.build
+    return Shelf(values, costs, lambda index: algebra.multiply(left_of(first[index]), right_of(second[index])))

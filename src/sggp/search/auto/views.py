@@ -34,7 +34,7 @@ class View(NamedTuple):
 
 
 def whole(sample: Sample, lattice: Lattice) -> View:
-    return View(sample.y, sample.roots, lattice.particular(sample.setting.target), lambda model: model)
+    return View(sample.y, sample.roots, lattice.target, lambda model: model)
 
 
 def transformed(view: View, name: str, forbidden: int) -> View | None:

@@ -8,6 +8,7 @@ from sggp.search.auto.lexicon import Lexicon, Recipe
 from sggp.search.auto.monomials import Lattice, Powers
 from sggp.search.auto.screening import Screen
 from sggp.search.auto.shapes import shapes
+from sggp.search.auto.symmetry import Units
 from sggp.search.modelling.probes import Probes
 from sggp.search.modelling.sample import Sample, some_rows
 from sggp.search.modelling.setting import Setting
@@ -26,7 +27,7 @@ class Workspace:
         self.many = Sample.of(self.setting, task.data, some_rows(len(task.data.y), _MANY_ROWS, rng))
         self.few_rows = some_rows(self.many.rows, min(48 + 12 * self.many.X.shape[1], _FEW_ROWS), rng)
         self.few = self.many.take(self.few_rows).relative()
-        self._lattices: dict[tuple[tuple[int, ...], bool, Powers], Lattice] = {}
+        self._lattices: dict[tuple[tuple[int, ...], Units | None, Powers], Lattice] = {}
         self._lexicons: dict[tuple[Recipe, bool], Lexicon] = {}
 
     @cached_property
@@ -48,8 +49,17 @@ class Workspace:
     def screen(self) -> Screen:
         return Screen(self.many.X)
 
-    def lattice(self, columns: tuple[int, ...], strict: bool, powers: Powers = "halves") -> Lattice:
-        key = columns, strict, powers
+    def stated_units(self, columns: tuple[int, ...]) -> Units | None:
+        """None unless they say something, and the target's unit can be formed from them."""
+        setting = self.setting
+        if not (setting.has_units and columns):
+            return None
+        target = None if setting.target is None else tuple(setting.target.tolist())
+        units = Units(tuple(map(tuple, setting.units[list(columns)].tolist())), target)
+        return None if self.lattice(columns, units).target is None else units
+
+    def lattice(self, columns: tuple[int, ...], units: Units | None, powers: Powers = "halves") -> Lattice:
+        key = columns, units, powers
         if key not in self._lattices:
             if len(self._lattices) > 30:
                 self._lattices.clear()
@@ -58,7 +68,8 @@ class Workspace:
 
     def lexicon(self, recipe: Recipe, few: bool) -> Lexicon:
         if (recipe, few) not in self._lexicons:
-            self._lexicons = dict(list(self._lexicons.items())[-2:])
-            lattice = self.lattice(recipe.columns, recipe.strict, recipe.powers)
+            # One on the many rows is large, and is seldom used again.
+            self._lexicons = dict([item for item in self._lexicons.items() if item[0][1]][-1:])
+            lattice = self.lattice(recipe.columns, recipe.units, recipe.powers)
             self._lexicons[recipe, few] = Lexicon(recipe, lattice, self.shapes, self.few if few else self.many)
         return self._lexicons[recipe, few]
