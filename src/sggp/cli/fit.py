@@ -96,7 +96,10 @@ def fit(
         )
     if any(law.interrupted for law in model.laws):
         notify(["interrupted; this is the best that the search had found"])
-    model = model if size is None else model.within(size)
+    try:
+        model = model if size is None else model.within(size)
+    except ValueError as error:  # the search should not be lost for this
+        notify([f"--size is not met: {error}"])
     print(to_json(model) if as_json else to_text(model), flush=True)
     if save is not None:
         write_model(model, save)

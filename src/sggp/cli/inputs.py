@@ -11,7 +11,7 @@ import pandas as pd
 from sggp.estimators.inputs import Table
 from sggp.io.cells import decode
 from sggp.io.labels import find_column, split_label
-from sggp.io.layout import describe_rows
+from sggp.io.layout import describe_rows, is_missing
 from sggp.language.grammar import Grammar
 from sggp.language.units import read_measure
 
@@ -103,12 +103,15 @@ def read_grammar(path: Path) -> Grammar:
         raise ValueError(f"{path}: {error}") from None
 
 
-def unusable_rows(table: pd.DataFrame) -> pd.DataFrame:
+def missing_cells(table: pd.DataFrame) -> pd.DataFrame:
     """Which cells are missing. An infinite number is an error."""
     for name, values in table.select_dtypes("number").items():
         if (infinite := np.isinf(values.to_numpy())).any():
             raise ValueError(f"column {name!r} is infinite in {describe_rows(table.index[infinite].tolist())}")
-    return table.isna()
+    missing = table.isna()
+    for name, values in table.select_dtypes(exclude="number").items():
+        missing[name] |= values.isin([label for label in values.unique() if is_missing(str(label))])
+    return missing
 
 
 def listed(names: Sequence[str]) -> str:
@@ -123,7 +126,7 @@ def _unit_option(option: str, columns: Sequence[str]) -> tuple[str, str]:
 
 
 def _complete_rows(table: pd.DataFrame, notices: list[str]) -> pd.DataFrame:
-    missing = unusable_rows(table)
+    missing = missing_cells(table)
     incomplete = missing.any(axis=1).to_numpy()
     if not incomplete.any():
         return table

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from sggp.cli.inputs import listed, unusable_rows
+from sggp.cli.inputs import listed, missing_cells
 from sggp.estimators.model import Model
 from sggp.io.labels import split_label
 from sggp.io.layout import describe_rows
@@ -19,7 +19,7 @@ def predictions(model: Model, table: pd.DataFrame, level: float | None) -> tuple
     for name in model.needed:
         if inputs[name].dtype != np.float64:
             raise ValueError(f"column {name!r} holds text, dates or nothing, but the model needs numbers there")
-    missing = unusable_rows(inputs)
+    missing = missing_cells(inputs)
     complete, notices = ~missing.any(axis=1).to_numpy(bool), []
     if not complete.any():
         raise ValueError(f"every row lacks a value in {listed(inputs.columns[missing.any()].tolist())}")
@@ -55,4 +55,6 @@ def _source(column: str, unit: str | None, table: pd.DataFrame) -> str:
         raise ValueError(
             f"the model needs the column {column!r} in {unit or 'no unit'}, but the table has {namesakes[0]!r}"
         )
-    raise ValueError(f"the table lacks the column {column!r}, which the model needs; it has {listed(list(table))}")
+    raise ValueError(
+        f"the table lacks the column {column!r}, which the model needs; it has {listed(list(table.columns))}"
+    )

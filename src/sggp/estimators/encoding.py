@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
+from urllib.parse import quote, unquote
 
 import numpy as np
 import pandas as pd
@@ -43,6 +44,8 @@ def decode_index(value: Any, count: float = math.inf) -> int:
 
 def encode_tree(tree: Template) -> str:
     """In postfix order, such as "const:2.5 var:0 mul"."""
+    if tree[0] == "exact" and len(tree) == 4:  # a named constant
+        return f"exact:{float(tree[1])!r}:{quote(tree[2])}:{quote(tree[3], safe='*/()')}"
     if tree[0] in LEAVES:
         whole = tree[0] not in ("const", "exact")
         return ":".join([tree[0], *(repr(int(n) if whole and not k else float(n)) for k, n in enumerate(tree[1:]))])
@@ -70,6 +73,8 @@ def _leaf(token: str, columns: int, symbols: int) -> Template:
     match token.split(":"):
         case ["const" | "exact" as kind, value] if math.isfinite(float(value)):
             return (kind, float(value))
+        case ["exact", value, name, unit] if math.isfinite(float(value)) and unquote(name).isidentifier():
+            return ("exact", float(value), unquote(name), unquote(unit))
         case ["var", column]:
             return ("var", decode_index(int(column), columns))
         case ["hole", symbol]:

@@ -36,6 +36,7 @@ _COMPARED_ROWS = 400  # of each
 _TRIES = 24  # random starts for a form on an experiment
 _ROUNDS = 6  # of changing one number of the leading form
 _MOST_ENTRIES = 10
+_SECONDS_EACH = 1e-3  # that a form still takes for each experiment, once there is no time for random starts
 _OWN_CONSTANT = 2.0  # nats for each constant of each experiment, before the digits that its rows ask for
 
 
@@ -107,8 +108,9 @@ class Contest:
         batches = [Batch(self.observations.given.take(rows)) for rows in self.groups]
         finals: list[Trial] = []
         for trial in self._finalists():
-            if len(trial.form.start) > 1 and finals and time.monotonic() > self.deadline:
-                continue
+            self.deadline -= _SECONDS_EACH * len(batches)
+            if time.monotonic() > self.deadline and any(final.score < math.inf for final in finals):
+                break
             try:
                 finals.append(self._final(trial, batches))
             except KeyboardInterrupt:
@@ -128,13 +130,13 @@ class Contest:
                     if not self.verbatim:
                         yield from self._spelled([_with_free_coefficients(self.setting.model(formula))])
                     yield formula
-        tried: set[int] = set()
+        tried, offset = set[int](), 0.01 * math.sqrt(self.sample.variance)
         for _ in range(0 if self.verbatim else _ROUNDS):
             leader = min(self.trials.values(), key=lambda trial: trial.score)
             if id(leader) in tried:
                 return
             tried.add(id(leader))
-            yield from self._spelled(list(_variants(leader.model, self.setting.target_unit)))
+            yield from self._spelled(list(_variants(leader.model, self.setting.target_unit, offset)))
 
     def _spelled(self, models: list[Sum]) -> list[Formula]:
         return [spelled(model, self.sample) for model in models if self.setting.cost(model) < math.inf]
@@ -143,14 +145,14 @@ class Contest:
         shape = replace_leaves(formula, lambda leaf: ("const",) if leaf[0] == "const" else leaf)
         if shape not in self.trials:
             model = self.setting.model(formula)
-            cost = model.cost + self.setting.unit_price(model)
+            cost = model.cost  # with no price for units: what differs between experiments usually has one
             form = Form(self.observations.expression(formula, length(formula)), self.observations.given)
-            values, errors = form.fit_each(self.batches, _TRIES, self.rng, self.workers)
+            values, errors = form.fit_each(self.batches, self._tries, self.rng, self.workers)
             self.trials[shape] = Trial(form, model, cost, values, errors, cost + _score(form, errors, self.batches))
 
     def _finalists(self) -> list[Trial]:
         """The leaders, the largest of those that no smaller form beats, and the smallest."""
-        trials, front = list(self.trials.values()), []
+        trials, front = list(self.trials.values()), list[Trial]()
         weights = np.array([len(batch.rows.y) for batch in self.batches])
         for trial in sorted(trials, key=lambda trial: (trial.form.expression.complexity, trial.errors @ weights)):
             if not front or trial.errors @ weights < 0.97 * front[-1].errors @ weights:
@@ -159,9 +161,11 @@ class Contest:
         chosen = [*leaders, *sorted(front, key=lambda trial: trial.score)[: _MOST_ENTRIES - 3], front[0]]
         return list({id(trial): trial for trial in chosen}.values())
 
+    def _tries(self) -> int:
+        return _TRIES if time.monotonic() < self.deadline else 0
+
     def _final(self, trial: Trial, batches: Sequence[Batch]) -> Trial:
-        tries = 2 * _TRIES if time.monotonic() < self.deadline else 0
-        values, errors = trial.form.fit_each(batches, tries, self.rng, self.workers, trial.values)
+        values, errors = trial.form.fit_each(batches, lambda: 2 * self._tries(), self.rng, self.workers, trial.values)
         return trial._replace(values=values, errors=errors, score=trial.cost + _score(trial.form, errors, batches))
 
 
@@ -182,14 +186,16 @@ def _with_free_coefficients(model: Sum) -> Sum:
     return algebra.renumber(model, [float(n.value) if n.base is None else n.value for n in numbers])
 
 
-def _variants(model: Sum, unit: float | None) -> Iterator[Sum]:
-    """With one exact number set free, one fitted number made exact, or one term dropped."""
+def _variants(model: Sum, unit: float | None, offset: float) -> Iterator[Sum]:
+    """With one exact number set free, one number made simpler, one term dropped, or an offset added."""
     numbers = list(parts.numbers(model, unit))
     values = [number.value for number in numbers]
+    if all(term.factors for term in model.terms):
+        yield algebra.add([model, algebra.constant(offset)])
     for k, number in enumerate(numbers):
         options: list[float] = []
         if parts.is_exact(number.value):
-            options.append(float(number.value))
+            options += [float(number.value), *[parts.ONE] * (number.base is not None and number.value != 1)]
         elif number.base is not None:
             options.append(Exact(round(2 * number.value) / 2))
         elif not number.carries_unit:

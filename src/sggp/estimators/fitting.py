@@ -55,7 +55,17 @@ def fit_model(
     units = for_each_target(settings.target_unit, names, "target_unit", 0)
     sigmas = for_each_target(table.sigma, names, "sigma", 1)
     observe = [
-        partial(Observations, X, y, table.sample_weight, settings.units, unit, settings.unit_constants, sigma=sigma)
+        partial(
+            Observations,
+            X,
+            y,
+            table.sample_weight,
+            settings.units,
+            unit,
+            settings.unit_constants,
+            sigma=sigma,
+            constants=settings.constants,
+        )
         for y, unit, sigma in zip(targets, units, sigmas, strict=True)
     ]
     first = observe[0]()
@@ -80,8 +90,8 @@ def fit_model(
             end = time.monotonic() if stopped else _after(1 / (len(targets) - k), deadline)
             fit = _Fit(settings, observations, codes[observations.kept], experiments, on_progress)
             laws.append(fit.law(end, None if tests is None else tests[k], folds))
-            if observations.absolute and (notice := misfit_notice(laws[k].chosen.reduced_chi2, laws[k].rows)):
-                notify(f"{laws[k].target}: " * (len(targets) > 1) + notice)
+            if observations.absolute and (misfit := misfit_notice(laws[k].chosen.reduced_chi2, laws[k].rows)):
+                notify(f"{laws[k].target}: " * (len(targets) > 1) + misfit)
     named = all(isinstance(label, str) for label in (column_labels(table.X) or {"": 0}).values())
     return Model(settings, first.columns, tuple(first.units.values()), named, experiments, tuple(laws))
 
@@ -103,7 +113,7 @@ class _Fit:
         rng, workers = random_generator(settings.random_state), Workers(thread_count(settings.n_jobs))
         task = Task(
             observations.data,
-            grammar=None if settings.grammar is None else settings.grammar.bind(observations.names),
+            grammar=None if settings.grammar is None else settings.grammar.bind(observations.symbols),
             operators=None if settings.operators is None else resolve(settings.operators),
             dimensions=None if observations.system is None else observations.system.dimensions,
             workers=workers,
@@ -123,7 +133,7 @@ class _Fit:
         elif folds is not None:
             held_out = validation.across_folds(front, observations.given, self.codes, folds, workers)
             front, choice = validation.choose(front, held_out)
-        grammar = None if found[0].grammar is None else found[0].grammar.bind(observations.names)
+        grammar = None if found[0].grammar is None else found[0].grammar.bind(observations.symbols)
         target, unit = observations.target, observations.target_unit
         return Law(target, unit, rows, tuple(front), choice, _history(found), grammar, interrupted)
 
@@ -139,7 +149,7 @@ class _Fit:
             if found[-1].interrupted:
                 deadline = time.monotonic()
                 break
-        contest = Contest(task, self.observations, groups, rng, _after(0.85, deadline))
+        contest = Contest(task, self.observations, groups, rng, _after(0.95, deadline))
         front = joint_front(contest.decide(found), self.observations, groups)
         return found, front, found[-1].interrupted or contest.interrupted
 

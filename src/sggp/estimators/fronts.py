@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sggp._core import evaluation
-from sggp._core.trees import pack
 from sggp.estimators.experiments import Trial
 from sggp.estimators.model import Entry, common_form
 from sggp.estimators.uncertainty import Fitted, assess, reduced_chi2
-from sggp.language.expression import Expression
+from sggp.language.expression import Expression, packed
 from sggp.language.observations import Observations, Rows
 from sggp.search.discovery import Discovery
 
@@ -25,9 +24,9 @@ def single_front(found: Discovery, observations: Observations) -> tuple[list[Ent
     expressions = [observations.expression(candidate.formula, candidate.complexity) for candidate in candidates]
     errors = [candidate.mse for candidate in candidates]
     if observations.converted:  # the formulas were rewritten, and so round in another way
-        errors = evaluation.score(pack([e.formula for e in expressions]), evaluation.Data(*given)).mse.tolist()
+        errors = evaluation.score(packed(expressions), evaluation.Data(*given)).mse.tolist()
     samples = given.thinned(_ROWS_FOR_CHOICE), given.thinned(_ROWS_FOR_OTHERS)
-    entries = []
+    entries: list[Entry] = []
     for expression, mse in zip(expressions, errors, strict=True):
         observations.mark_ranges(expression)
         fit = assess(expression, given, samples[bool(entries)], mse, observations.absolute)
@@ -47,7 +46,7 @@ def joint_front(
         shown, fits = trial.form.expression, []
         observations.mark_ranges(shown)
         for values, mse, rows, sample in zip(trial.values, trial.errors.tolist(), batches, samples, strict=True):
-            expression = shown.with_formula(trial.form.with_values(values).formula(0))
+            expression = trial.form.with_values(values)
             fits.append(assess(expression, rows, sample, mse, observations.absolute))
         mse = float(np.average(trial.errors, weights=shares))
         entries.append(_entry(common_form(shown), tuple(fits), mse, observations))

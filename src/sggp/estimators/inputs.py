@@ -42,11 +42,11 @@ class Experiments(NamedTuple):
         if self.column not in columns:
             raise ValueError(f"X lacks the column {self.column!r}, which names each row's experiment")
         codes, labels = _factorised(columns[self.column], self.column)
-        numbers = {label: number for number, label in enumerate(self.labels)}
-        if unknown := [label for label in labels if label not in numbers]:
+        numbers = {str(label): number for number, label in enumerate(self.labels)}
+        if unknown := [label for label in labels if str(label) not in numbers]:
             known = list(self.labels[:20])
             raise ValueError(f"the model has no constants for the experiment {unknown[0]!r}; it has them for {known}")
-        return columns, np.array([numbers[label] for label in labels], np.intp)[codes]
+        return columns, np.array([numbers[str(label)] for label in labels], np.intp)[codes]
 
 
 def find_experiments(X: Any, column: str | int) -> tuple[dict[str, Any], Experiments, NDArray[np.intp]]:
@@ -122,7 +122,10 @@ def _factorised(values: Any, column: str) -> tuple[NDArray[np.intp], tuple[Label
     codes, labels = pd.Series(values).factorize()
     if (codes < 0).any():
         raise ValueError(f"column {column!r} names no experiment in row {np.argmin(codes)} (counting from 0)")
-    return codes, tuple(map(_plain, labels.tolist()))
+    plain = tuple(map(_plain, labels.tolist()))
+    if len(set(map(str, plain))) < len(plain):
+        raise ValueError(f"column {column!r} names an experiment both by a number and by the same number as text")
+    return codes, plain
 
 
 def _plain(label: Any) -> Label:

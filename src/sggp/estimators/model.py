@@ -179,10 +179,10 @@ def equation(target: str, expression: Expression) -> str:
 
 
 def common_form(expression: Expression) -> Expression:
-    """With its fitted constants as the further variables c1, c2, ..."""
+    """With its fitted constants as the further variables c_1, c_2, ..."""
     columns, names = expression.columns or (), expression.names or ()
     taken, symbols = {*columns, *identifiers(names)}, []
-    unused = (name for number in count(1) if (name := f"c{number}") not in taken)
+    unused = (name for number in count(1) if (name := f"c_{number}") not in taken)
 
     def symbol(leaf: Formula) -> Formula:
         if leaf[0] != "const":

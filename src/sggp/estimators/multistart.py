@@ -1,15 +1,15 @@
 """Fits one form to each of several sets of rows, where constants inside functions may be far from any known value."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sggp._core import evaluation
-from sggp._core.trees import Trees, pack
+from sggp._core.trees import Trees
 from sggp._core.workers import Workers
 from sggp.estimators.uncertainty import Array, Design
-from sggp.language.expression import Expression
+from sggp.language.expression import Expression, packed
 from sggp.language.observations import Rows
 
 _STARTING_ROWS = 120
@@ -33,18 +33,15 @@ class Form:
     """A formula whose constants are to be fitted anew. Those that only repeat others stay as they are."""
 
     def __init__(self, expression: Expression, rows: Rows) -> None:
-        self.expression, self.tree = expression, pack([expression.formula])
+        self.expression, self.tree = expression, packed([expression])
         self.places = np.flatnonzero(self.tree.nodes["fitted"])
         values = self.tree.nodes["value"][self.places]
         self.free = Design.of(self.tree, rows.thinned(500)).independent(values)
         self.tree.nodes["fitted"][self.places[~self.free]] = 0
         self.start = values[self.free]
 
-    def with_values(self, values: Array) -> Trees:
-        """With all its constants marked as fitted again."""
-        tree = self._copies(values[None])
-        tree.nodes["fitted"][self.places] = 1
-        return tree
+    def with_values(self, values: Array) -> Expression:
+        return self.expression.with_values(self._copies(values[None]).nodes["value"][self.places].tolist())
 
     def fit(self, starts: Array, data: evaluation.Data, workers: Workers, tolerance: float) -> tuple[Array, Array]:
         """The constants and the mean squared error that each start leads to."""
@@ -56,29 +53,34 @@ class Form:
     def fit_each(
         self,
         batches: Sequence[Batch],
-        tries: int,
+        tries: Callable[[], int],
         rng: np.random.Generator,
         workers: Workers,
         known: Array | None = None,
     ) -> tuple[Array, Array]:
-        """Batches by constants, and each batch's mean squared error. `known` are constants that suited others."""
+        """Batches by constants, and each batch's mean squared error.
+
+        `tries` says how many random starts there is time for, and `known` are constants that suited other rows.
+        """
         solved = [self.start, *([] if known is None else known)]
         values, errors = np.empty((len(batches), len(self.start))), np.empty(len(batches))
         for k, batch in enumerate(batches):
-            values[k], errors[k] = self._best(np.array(solved[:16]), batch, tries, rng, workers)
+            values[k], errors[k] = self._best(np.array(solved[:16]), batch, tries(), rng, workers)
             solved.append(values[k].copy())
         losses = np.array(
             [max(error, batch.floor) / batch.variance for error, batch in zip(errors, batches, strict=True)]
         )
-        for k in np.flatnonzero((losses > 4 * losses.min()) & (losses > 1e-20)) if tries else ():
+        for k in np.flatnonzero((losses > 4 * losses.min()) & (losses > 1e-20)).tolist():
+            if not tries():
+                break
             centres = np.vstack([values[k], values[np.argsort(losses, kind="stable")[:8]]])
-            values[k], errors[k] = self._best(centres, batches[k], _RETRIES * tries, rng, workers)
+            values[k], errors[k] = self._best(centres, batches[k], _RETRIES * tries(), rng, workers)
         return values, errors
 
     def _best(
         self, centres: Array, batch: Batch, tries: int, rng: np.random.Generator, workers: Workers
     ) -> tuple[Array, float]:
-        starts = np.vstack([centres, _scattered(centres, tries if len(self.start) > 1 else tries // 2, rng)])
+        starts = np.vstack([centres, _scattered(centres, tries if len(self.start) else 0, rng)])
         values, errors = self.fit(starts, batch.few, workers, 1e-3)
         # Mirrored signs, whole turns of a phase and aliases of a frequency fit equally well. The nearest is meant.
         leaders = np.union1d(np.argsort(errors, kind="stable")[:3], self._nearest(values, errors, batch, 1.02))

@@ -19,6 +19,7 @@ from sggp.estimators.inputs import Table, for_each_target
 from sggp.estimators.model import Law, Model, Step, equation
 from sggp.estimators.model_file import read_model, write_model
 from sggp.estimators.settings import Settings
+from sggp.language.constants import Constants
 from sggp.language.grammar import Grammar
 from sggp.language.observations import Units
 from sggp.language.ranges import warn_of_doubtful_rows
@@ -41,6 +42,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         Which formulas may exist, instead of `operators`. An earlier model's `grammar_` brings its learned weights.
     unit_constants : bool, default True
         Whether a constant may carry a unit.
+    constants : list or dict, optional
+        Named constants that a formula may use, such as ``["c", "h"]`` or ``{"g": "9.81 m/s^2"}``.
     experiment : str or int, optional
         The column of X that names each row's experiment. All share one form, and each has its own constants.
     cv : int or scikit-learn splitter, optional
@@ -63,7 +66,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     reduced_chi2_ : float or None
         Only with `sigma` or `sample_weight`.
     expressions_ : dict
-        Only with `experiment`: the formula of each. `expression_` then has the symbols c1, c2, ... for the constants.
+        Only with `experiment`: the formula of each. `expression_` then has c_1, c_2, ... for the constants.
     front_ : DataFrame
         The best formula of each size that beats all smaller ones: complexity, mse, r2, expression.
     history_ : DataFrame
@@ -86,6 +89,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         operators: Iterable[str] | None = None,
         grammar: Grammar | None = None,
         unit_constants: bool = True,
+        constants: Constants = None,
         experiment: str | int | None = None,
         cv: Any = None,
         time_limit: float | None = None,
@@ -99,6 +103,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         self.operators = operators
         self.grammar = grammar
         self.unit_constants = unit_constants
+        self.constants = constants
         self.experiment = experiment
         self.cv = cv
         self.time_limit = time_limit
@@ -193,7 +198,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         self.grammar_ = each(lambda law: law.grammar)
         self.n_features_in_ = len(model.all_columns)
         for name in ("expressions_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            if hasattr(self, name):
+                delattr(self, name)
         if model.experiments is not None:
             labels = model.experiments.labels
             self.expressions_ = each(

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sggp.language.constants import Constants
 from sggp.language.grammar import Grammar
 from sggp.language.observations import Units
 from sggp.language.operators import suggestion
@@ -30,6 +31,7 @@ class Settings:
     operators: Iterable[str] | None = None
     grammar: Grammar | None = None
     unit_constants: bool = True
+    constants: Constants = None
     experiment: str | int | None = None
     cv: Any = None
     time_limit: float | None = None

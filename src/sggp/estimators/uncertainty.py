@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sggp._core import evaluation
-from sggp._core.trees import Trees, pack
+from sggp._core.trees import Trees
 from sggp.io.arrays import as_sigma, as_weights, take_columns
 from sggp.language.exports import rounded, walk
-from sggp.language.expression import Expression, renumbered
+from sggp.language.expression import Expression, packed, renumbered
 from sggp.language.observations import Rows
 
 Array = NDArray[np.float64]
@@ -45,7 +45,7 @@ class Fitted(NamedTuple):
 
         known, used = self.uncertainty, self.expression.used
         table = take_columns(X, self.expression.columns, used)
-        blocks = gradient_blocks(renumbered(pack([self.expression.formula]), used), table)
+        blocks = gradient_blocks(renumbered(packed([self.expression]), used), table)
         with np.errstate(all="ignore"):
             errors = np.concatenate([np.hypot.reduce(block @ known.root, axis=1, initial=0.0) for block in blocks])
             noise = sigma if sigma is not None else known.usual_noise if weights is None else known.unit_noise
@@ -98,7 +98,9 @@ class Design:
         """The constants that are left once those that only repeat others are held, the roundest first."""
         free = np.ones(len(values), bool)
         while (loose := np.flatnonzero(self.inverse(free)[1])).size:
-            free[min(loose, key=lambda k: sum(rounded(values[k], digits) != values[k] for digits in (1, 3, 7)))] = False
+            free[
+                min(loose, key=lambda k: sum(rounded(float(values[k]), digits) != values[k] for digits in (1, 3, 7)))
+            ] = False
         return free
 
 
@@ -128,7 +130,7 @@ def misfit_notice(chi2: float | None, rows: int) -> str | None:
 def assess(expression: Expression, rows: Rows, sample: Rows, mse: float, absolute: bool) -> Fitted:
     """A formula that has the error `mse` on `rows`, judged from a `sample` of them. Sets the digits that it shows."""
     values = np.array([node[1] for node in walk(expression.formula) if node[0] == "const"], float)
-    design = Design.of(pack([expression.formula]), sample)
+    design = Design.of(packed([expression]), sample)
     free = design.independent(values)
     noise = noise_in(rows, mse, int(free.sum()), absolute)
     root = design.inverse(free)[0] * (noise[0] * math.sqrt(_total_weight(sample) / _total_weight(rows)))

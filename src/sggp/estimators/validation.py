@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sggp._core import evaluation
-from sggp._core.trees import pack
 from sggp._core.workers import Workers
 from sggp.estimators.inputs import members
 from sggp.estimators.model import Entry
 from sggp.estimators.uncertainty import Array
+from sggp.language.expression import packed
 from sggp.language.observations import Rows
 
 Fold = tuple[NDArray[np.intp], NDArray[np.intp]]
@@ -54,7 +54,7 @@ def on_rows(front: Sequence[Entry], rows: Rows, codes: NDArray[np.intp]) -> Held
     for number, own in enumerate(members(codes, len(front[0].fits))):
         if len(own):
             tested = rows.take(own).thinned(max(_TESTED_ROWS * len(own) // len(codes), 1))
-            trees = pack([entry.fits[number].expression.formula for entry in front])
+            trees = packed([entry.fits[number].expression for entry in front])
             parts.append((evaluation.predict(trees, evaluation.Data(tested.X)), tested))
     return _held_out(parts)
 
@@ -64,7 +64,7 @@ def across_folds(
 ) -> HeldOut:
     """The errors on each fold's test rows, with the constants fitted to its training rows."""
     count, parts = len(front[0].fits), []
-    forms = [pack([entry.fits[number].expression.formula for entry in front]) for number in range(count)]
+    forms = [packed([entry.fits[number].expression for entry in front]) for number in range(count)]
     share = min(_TESTED_ROWS / max(sum(len(test) for _, test in folds), 1), 1)
     for train, test in folds:
         for form, fitted, own in zip(forms, members(codes[train], count), members(codes[test], count), strict=True):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -15,10 +15,12 @@ from sggp._core import evaluation
 from sggp._core.trees import Formula, Op, Trees, pack
 from sggp.io.arrays import float_columns
 from sggp.language import exports
+from sggp.language.constants import by_name, legend
 from sggp.language.names import column_leaf, column_names, identifiers
 from sggp.language.operators import OPERATORS, suggestion
 from sggp.language.parsing import MAX_DEPTH, parse
 from sggp.language.ranges import FINITE, FarRows, Range, far_rows, warn_of_doubtful_rows
+from sggp.language.rules import replace_leaves
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -88,11 +90,11 @@ class Expression:
 
         return pd.DataFrame({"value": np.array(self._values), "unit": self.constant_units})
 
-    def with_formula(self, formula: Formula) -> Expression:
-        """With other values of the same constants."""
-        like: dict[str, Any] = {
-            name: getattr(self, name) for name in ("names", "constant_units", "complexity", "ranges")
-        }
+    def with_values(self, values: Iterable[float]) -> Expression:
+        """With other values of the fitted constants, from left to right."""
+        numbers = iter(values)
+        formula = replace_leaves(self.formula, lambda leaf: ("const", next(numbers)) if leaf[0] == "const" else leaf)
+        like: dict[str, Any] = {key: getattr(self, key) for key in ("names", "constant_units", "complexity", "ranges")}
         return Expression(formula, self.columns, **like)
 
     def predict(self, X: Any) -> NDArray[np.float64]:
@@ -105,7 +107,7 @@ class Expression:
         """The value for each row, and the rows that are out of `ranges`, without a warning."""
         rows, columns = float_columns(X, self.columns, self.used)
         bounds = np.array([self.ranges.get(j, FINITE) for j in self.used]).reshape(-1, 2)
-        tree = renumbered(pack([self.formula]), self.used)
+        tree = renumbered(packed([self]), self.used)
         values, within = evaluation.predict_columns(tree, list(columns.values()), rows, bounds)
         return values, {} if within else far_rows(columns, bounds)
 
@@ -119,7 +121,7 @@ class Expression:
 
     def to_latex(self, digits: int | None = None) -> str:
         """LaTeX for math mode, with its constants in full or to `digits` significant digits."""
-        return exports.to_latex(self.formula, self._identifiers, digits)
+        return exports.to_latex(*by_name(self.formula, self._identifiers), digits)
 
     def to_c(self, name: str = "formula") -> str:
         """A C99 function of one row of the table: ``double formula(const double *x)``."""
@@ -139,13 +141,14 @@ class Expression:
         return exports.to_excel(self.formula, references)
 
     def describe(self, digits: int | None = None) -> str:
-        """`to_python`, then a comment with the unit of each constant that has one."""
-        units = [
+        """`to_python` with named constants by name, then a comment with their values and with each unit."""
+        notes = legend(self.formula) + [
             f"{exports.rounded(abs(value), digits)!r} in {unit}"
             for value, unit in zip(self._values, self.constant_units, strict=True)
             if unit not in ("", "1")
         ]
-        return self.to_python(digits) + ("  # " + ", ".join(units) if units else "")
+        text = exports.to_python(*by_name(self.formula, self._identifiers), digits)
+        return text + ("  # " + ", ".join(notes) if notes else "")
 
     def __str__(self) -> str:
         return self.describe()
@@ -177,6 +180,11 @@ def _check_depth(formula: Formula) -> None:
         if not level:
             return
     raise ValueError(f"the formula is nested more than {MAX_DEPTH} deep")
+
+
+def packed(expressions: Iterable[Expression]) -> Trees:
+    """For the kernels, to which a named constant is only its number."""
+    return pack([replace_leaves(expression.formula, lambda leaf: leaf[:2]) for expression in expressions])
 
 
 def renumbered(trees: Trees, held: Sequence[int]) -> Trees:

@@ -11,6 +11,7 @@ from sggp._core.evaluation import Data
 from sggp._core.trees import Formula
 from sggp.io.arrays import as_precisions, as_table, as_vector
 from sggp.io.labels import find_column, split_label
+from sggp.language.constants import Constants, read_constants, with_constants, written_in
 from sggp.language.expression import Expression
 from sggp.language.ranges import Range, trusted_range
 from sggp.language.units import UnitSystem
@@ -51,6 +52,7 @@ class Observations:
         unit_constants: bool = True,
         *,
         sigma: Any = None,
+        constants: Constants = None,
         convert: bool = True,
     ) -> None:
         table, self.columns = as_table(X)
@@ -70,9 +72,14 @@ class Observations:
         self.target = target_name(y)
         self.target_unit = target_unit = split_label(self.target)[1] if target_unit is None else target_unit
 
+        self.constants = read_constants(constants, (*self.columns, *self.names))
+        self.symbols = (*self.names, *(constant.name for constant in self.constants))  # of the columns of `data`
+        every_unit = self.units | {constant.name: constant.unit for constant in self.constants}
+        table = with_constants(table, self.constants)
+
         self.system = None
-        if target_unit is not None or any(unit is not None for unit in self.units.values()):
-            self.system = UnitSystem(self.units, target_unit, unit_constants=unit_constants)
+        if target_unit is not None or any(unit is not None for unit in every_unit.values()):
+            self.system = UnitSystem(every_unit, target_unit, unit_constants=unit_constants)
         if self.system is not None and convert:
             table, target = self.system.convert_columns(table), self.system.convert_target(target)
         self.converted = table is not self.given.X or target is not self.given.y
@@ -92,6 +99,7 @@ class Observations:
     def expression(self, formula: Formula, complexity: int | None = None) -> Expression:
         """A formula over `data` as one that takes the columns as given and predicts in the target's own unit."""
         formula, units = (formula, None) if self.system is None else self.system.as_given(formula)
+        formula = written_in(formula, len(self.columns), self.constants)
         return Expression(formula, self.columns, names=self.names, constant_units=units, complexity=complexity)
 
     def mark_ranges(self, expression: Expression) -> None:

@@ -17,7 +17,7 @@ FarRows = dict[str, NDArray[np.bool_]]  # by what a message calls the column
 FINITE: Range = (-sys.float_info.max, sys.float_info.max)
 
 _SPANS = 0.5  # of the training values, that a row may lie beyond them
-_TAILS = 8.0  # likewise, of the distance that the last few cover
+_TAILS = 10.0  # likewise, of the distance that the last few cover
 
 
 def trusted_range(values: NDArray[np.float64]) -> Range:
