@@ -4,6 +4,7 @@ cimport cython
 from cpython.buffer cimport PyBUF_ANY_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
@@ -200,24 +201,29 @@ def sensitivities(Trees trees not None, Py_ssize_t index, Data data not None):
     return results[0], results[1]
 
 
-cdef bint _copy_within(
-    double* cells, const double[:] column, Py_ssize_t first, int count, double low, double high
+cdef inline uint64_t _bits(double value) noexcept nogil:
+    cdef uint64_t bits
+    memcpy(&bits, &value, sizeof(double))
+    return bits
+
+
+cdef inline bint _copy_within(
+    double* cells, const char* source, Py_ssize_t stride, Py_ssize_t count, double low, double high
 ) noexcept nogil:
-    """Copy part of a column; false if a value is out of bounds or NaN."""
+    """Copy part of a column; false if a value is out of bounds or NaN. Unlike comparisons, bit tests are vectorised."""
     cdef Py_ssize_t i
-    cdef double within = 1  # a double, so that the test is vectorised
-    if column.strides[0] == sizeof(double):
-        memcpy(cells, &column[first], count * sizeof(double))
-    else:
-        for i in range(count):
-            cells[i] = column[first + i]
+    cdef uint64_t signs = 0, undefined = 0
+    cdef double value
     for i in range(count):
-        within = within if (low <= cells[i]) & (cells[i] <= high) else 0
-    return within != 0
+        memcpy(&value, source + i * stride, sizeof(double))
+        cells[i] = value
+        signs |= _bits(value - low) | _bits(high - value)
+        undefined |= _bits(value - value)
+    return not (signs >> 63 or undefined)
 
 
 def predict_columns(Trees trees not None, list columns not None, Py_ssize_t rows, const double[:, :] bounds not None):
-    cdef Py_ssize_t j, block, at, first = 0, count = len(columns)
+    cdef Py_ssize_t j, block, at, length, first = 0, count = len(columns)
     if trees.count != 1 or bounds.shape[0] != count or bounds.shape[1] != 2 or any(len(c) != rows for c in columns):
         raise ValueError("give one tree, columns of equal length, and two bounds for each")
     cdef Data data = Data(np.zeros((min(rows, CACHED_ROWS), count), order="F"))
@@ -226,6 +232,7 @@ def predict_columns(Trees trees not None, list columns not None, Py_ssize_t rows
     cdef Workers workers = Workers()
     cdef Batch batch = _blank()
     cdef const double[:] column
+    cdef const char* source
     cdef double* cells
     cdef bint within = True
     values = np.empty(rows)
@@ -237,9 +244,11 @@ def predict_columns(Trees trees not None, list columns not None, Py_ssize_t rows
             for block in range(table.blocks):
                 at = block * table.block
                 cells = <double*> table.cells + at * (FIRST_VARIABLE + count) + (FIRST_VARIABLE + j) * table.block
-                within &= _copy_within(
-                    cells, column, first + at, min(table.block, table.rows - at), bounds[j, 0], bounds[j, 1]
-                )
+                source, length = <const char*> &column[first + at], min(table.block, table.rows - at)
+                if column.strides[0] == sizeof(double):  # a stride that the compiler knows
+                    within &= _copy_within(cells, source, sizeof(double), length, bounds[j, 0], bounds[j, 1])
+                else:
+                    within &= _copy_within(cells, source, column.strides[0], length, bounds[j, 0], bounds[j, 1])
         batch.output = output + first
         _run(loop, &batch, trees, 0, 1, data, workers)
         first += table.rows
