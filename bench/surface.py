@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sggp import Expression, read_table
+from sggp import Expression, Grammar, SymbolicRegressor, read_table
 
 FORMULA = "2.5*x0*x1/(x2 + 1.5) + exp(-0.3*x3)*sin(x4) - sqrt(x0 + x2)/x1**2"  # 25 nodes
 
@@ -31,7 +31,7 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 
 
 def compare(name: str, ours: Callable[[], object], peer: str, theirs: Callable[[], object]) -> None:
-    mine, other = np.min([(cpu_seconds(ours), cpu_seconds(theirs)) for _ in range(3)], axis=0)
+    mine, other = np.min([(cpu_seconds(ours), cpu_seconds(theirs)) for _ in range(5)], axis=0)
     print(f"{name:<28}{mine:8.3f} s   {peer:<16}{other:8.3f} s   ratio {mine / other:.2f}")
 
 
@@ -59,7 +59,11 @@ def main() -> None:
 
     expression, names = Expression(FORMULA), vars(np) | {name: frame[name].to_numpy() for name in frame}
     code = compile(FORMULA, "formula", "eval")
-    compare("predict", lambda: expression.predict(frame), "NumPy", lambda: eval(code, names))
+    compare("Expression.predict", lambda: expression.predict(frame), "NumPy", lambda: eval(code, names))
+    inputs = frame.iloc[:, :5]
+    model = SymbolicRegressor("sggp", grammar=Grammar.from_bnf(f"<e> ::= {FORMULA}"), max_evaluations=1)
+    model.fit(inputs[:100], expression.predict(inputs[:100]))
+    compare("model.predict", lambda: model.predict(inputs), "NumPy", lambda: eval(code, names))
     compare("sggp --help", python("-m", "sggp", "--help"), "import pandas", python("-c", "import pandas"))
 
 

@@ -56,9 +56,11 @@ class _Source(NamedTuple):
     ) -> list[pa.Array]:
         """Columns of the given types, and the others as text."""
         schema = {str(j): types.get(j, pa.string()) for j in range(self.width)}
-        return pyarrow.csv.read_csv(
+        return pyarrow.csv.read_csv(  # on threads, the reader cannot number an uneven row
             pa.py_buffer(self.data),
-            pyarrow.csv.ReadOptions(column_names=list(schema), skip_rows=self.skipped_lines, use_threads=False),
+            pyarrow.csv.ReadOptions(
+                column_names=list(schema), skip_rows=self.skipped_lines, use_threads=on_uneven is None
+            ),
             pyarrow.csv.ParseOptions(
                 delimiter=self.separator,
                 newlines_in_values=b'"' in self.data,
@@ -73,7 +75,8 @@ class _Source(NamedTuple):
 
 def text_cells(path: Path, encoding: str | None, decimal: str | None) -> Cells:
     data = path.read_bytes()
-    text = decode(data, encoding)
+    plain = encoding is None and data.isascii()  # then only the opening needs decoding
+    text = decode(data[: _OPENING_CHARACTERS + 1] if plain else data, encoding)
     lines = list(islice(io.StringIO(text[:_OPENING_CHARACTERS], newline=None), OPENING_ROWS + 1))
     lines = lines[: -1 if len(lines) > 1 and len(text) > _OPENING_CHARACTERS else OPENING_ROWS]
     separator = _separator(lines[-100:])
@@ -83,10 +86,10 @@ def text_cells(path: Path, encoding: str | None, decimal: str | None) -> Cells:
         raise ValueError(f"its first row holds a cell of over {csv.field_size_limit():,} characters")
     layout = find_layout(rows)
     if separator == _SPACES:
-        return _spaced_cells(text, layout)
+        return _spaced_cells(data.decode() if plain else text, layout)
     body = [row for row in rows[layout.first_data :] if any(row) and not is_comment(row)]
     width = Counter(map(len, body)).most_common(1)[0][0]
-    data = data if text.isascii() and len(text) == len(data) else text.encode()
+    data = data if plain else text.encode()
     source = _Source(data, separator, ends[layout.first_data - 1] if layout.first_data else 0, width)
     if len(body) * width > _MANY_CELLS and width == len(layout.names or body[0]):
         with suppress(pa.ArrowInvalid):  # something irregular further down, which the general way explains or mends
