@@ -8,37 +8,37 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sggp._core import evaluation
-from sggp._core.trees import Formula, Trees, concatenate, pack
+from sggp._core.trees import Formula
 from sggp._core.workers import Workers
 from sggp.language.grammar import Grammar
-from sggp.search.finish import Candidate, finish, seconds_to_finish, with_scaling
+from sggp.search.finish import Candidate, seconds_to_finish
 from sggp.search.grammars import task_grammar
 from sggp.search.loop import generations
 from sggp.search.modelling.sample import some_rows
-from sggp.search.protocol import Search, State, Task
+from sggp.search.protocol import Progress, Search, State, Task
+from sggp.search.steering.backfitting import Backfitting
+from sggp.search.steering.checkpoints import Mark, Saved
+from sggp.search.steering.finishing import finished
+from sggp.search.steering.losses import Loss
+from sggp.search.steering.phases import Leaders, Phased
+from sggp.search.steering.reweighting import Reweighting
+from sggp.search.steering.seeds import seeded
 
 DEFAULT_EVALUATIONS = 100_000  # for a search with no `default_evaluations` and no budget of its own
+LEG = 250_000  # evaluations after which the default search starts again from its front: the most that resuming repeats
 _MOST_ROWS = 20_000  # that a search sees
 _REPORT_SECONDS = 0.2
-
-
-@dataclass(frozen=True)
-class Progress:
-    generation: int
-    evaluations: int
-    seconds: float
-    spent: float  # share of the budget
-    r2: float
-    formula: Formula
+_SAVE_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
 class Discovery:
-    front: list[Candidate]  # by rising complexity and falling error
+    front: list[Candidate]  # by rising complexity, and falling error or loss
     chosen: Candidate
     history: list[Progress]  # each generation that found a better formula, and the last
     grammar: Grammar | None
     interrupted: bool  # by Ctrl-C; the rest is what had been found by then
+    loss: Loss | None = None  # that the front was judged by, if not the squared error
 
 
 def discover(
@@ -49,80 +49,138 @@ def discover(
     on_progress: Callable[[Progress], None] | None = None,
 ) -> Discovery:
     """Search, then finish the formulas, all before the workers' deadline. With no limit, do a fixed amount of work."""
-    began, deadline, data = time.monotonic(), task.workers.deadline, task.data
-    own_budget = getattr(search, "max_generations", None) or getattr(search, "max_evaluations", None)
-    if max_evaluations is None and deadline == math.inf and not own_budget:
-        max_evaluations = getattr(search, "default_evaluations", DEFAULT_EVALUATIONS)
-    cutoff = deadline - min(seconds_to_finish(len(data.y)), 0.4 * (deadline - began))
-    if len(data.y) > _MOST_ROWS:
-        rows = some_rows(len(data.y), _MOST_ROWS, rng)
-        data = evaluation.Data(data.X[rows], data.y[rows], None if data.weights is None else data.weights[rows])
-
-    record, interrupted = _Record(data), False
+    deadline, run = task.workers.deadline, _Run(search, task, rng, max_evaluations, on_progress)
+    task, interrupted = replace(task, workers=Workers(task.workers.threads)), False
     try:
-        searching = replace(task, data=data, workers=Workers(task.workers.threads, cutoff))
-        for state in generations(search, searching, rng, max_evaluations):
-            seconds = time.monotonic() - began
-            spent = max(seconds / max(deadline - began, 1e-9), state.evaluations / (max_evaluations or math.inf))
-            progress = record.note(state, seconds, min(spent, 1.0))
-            if progress is not None and on_progress is not None:
-                on_progress(progress)
+        run.search()
+        (front, chosen), loss = finished(run.finalists(), task, deadline)
     except KeyboardInterrupt:
-        interrupted, deadline = True, time.monotonic()
-
-    with np.errstate(all="ignore"):
-        front, chosen = finish(record.finalists(), replace(task, workers=Workers(task.workers.threads)), deadline)
-    grammar = None if record.state is None else record.state.grammar
+        interrupted = True
+        run.save()
+        (front, chosen), loss = finished(run.finalists(), task, -math.inf)
+    grammar = None if run.now is None else run.now.state.grammar
     if grammar is None:
         grammar = task_grammar(task)
         derived, _ = grammar.derive([candidate.formula for candidate in front])
         grammar = grammar.reinforced(derived) if len(derived) else grammar
-    return Discovery(front, chosen, record.history(), grammar, interrupted)
+    return Discovery(front, chosen, run.history(), grammar, interrupted, loss)
 
 
-class _Record:
-    """The best tree of each size so far, and the run's progress."""
+@dataclass(frozen=True)
+class _Moment:
+    """Replaced whole, so that Ctrl-C never finds half of one."""
 
-    def __init__(self, data: evaluation.Data) -> None:
-        self.data, self.trees, self.errors = data, pack([]), np.zeros(0)
-        self.state: State | None = None
+    start: Mark  # of the leg
+    state: State
+    task: Task
+    leaders: Leaders
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        """The generations and evaluations of all legs."""
+        return self.start.generation + self.state.generation, self.start.evaluations + self.state.evaluations
+
+    @np.errstate(all="ignore")
+    def mark(self) -> Mark:
+        return Mark(*self.counts, tuple(self.leaders.finalists(self.state, self.task)))
+
+
+class _Run:
+    """A search in legs, each of which is fixed by the seed and by the formulas that it starts from."""
+
+    def __init__(
+        self,
+        search: Search,
+        task: Task,
+        rng: np.random.Generator,
+        budget: int | None,
+        on_progress: Callable[[Progress], None] | None,
+    ) -> None:
+        self.began, self.deadline, self.on_progress = time.monotonic(), task.workers.deadline, on_progress
+        own_budget = getattr(search, "max_generations", None) or getattr(search, "max_evaluations", None)
+        if budget is None and self.deadline == math.inf and not own_budget:
+            budget = getattr(search, "default_evaluations", DEFAULT_EVALUATIONS)
+        self.budget = None if budget is None else int(budget)
+        self.leg = LEG if budget is not None and hasattr(search, "default_evaluations") else math.inf
+        self.timed = budget is None and not own_budget
+
+        self.method = search if task.template is None else Phased(search, Backfitting(task.template))
+        self.method = self.method if task.loss is None else Phased(self.method, Reweighting(task.loss))
+        self.task, self.saved, self.key = task, Saved(int(rng.integers(2**63))), ""
+        if task.checkpoint is not None:
+            self.key = task.checkpoint.key(task.data, f"{search!r} {self.timed}")
+            self.saved = task.checkpoint.load(self.key, task.data.X.shape[1]) or self.saved
+        self.now: _Moment | None = None
         self.improvements: list[Progress] = []
         self.last: Progress | None = None
-        self.reported = -math.inf
+        self.lowest = math.inf  # of the errors so far
+        self.reported = self.written = -math.inf
 
-    def note(self, state: State, seconds: float, spent: float) -> Progress | None:
-        """Returns the progress if it is worth reporting."""
-        self.state, before = state, self.errors.min(initial=math.inf)
-        self._keep_best(state)
-        if not len(self.errors):
-            return None
-        improved = self.last is None or self.errors[-1] < before
-        formula = self._formulas(self.trees.take([-1]))[0] if improved or self.last is None else self.last.formula
-        self.last = Progress(state.generation, state.evaluations, seconds, spent, 1 - float(self.errors[-1]), formula)
-        if improved:
-            self.improvements.append(self.last)
-        elif seconds < self.reported + _REPORT_SECONDS:
-            return None
-        self.reported = seconds
-        return self.last
-
-    def history(self) -> list[Progress]:
-        return self.improvements + [self.last] * (self.last is not None and self.last is not self.improvements[-1])
+    def search(self) -> None:
+        saved, budget = self.saved, self.budget or math.inf
+        if (saved.complete and saved.budget == self.budget) or saved.start.evaluations >= budget:
+            return
+        # A time limit fixes no result, so there is nothing to repeat.
+        task, start = self._searched(), saved.latest if self.timed else saved.start
+        while True:
+            rng, allowance = np.random.default_rng([saved.seed, start.evaluations]), budget - start.evaluations
+            leg, leaders = seeded(replace(task, guesses=(*task.guesses, *start.formulas))), Leaders()
+            for state in generations(self.method, leg, rng, min(allowance, self.leg)):
+                leaders = leaders.after(state)
+                self.now = _Moment(start, state, leg, leaders)
+                if self._note(self.now):
+                    return self.save()
+            if self.now is None or self.now.start is not start:
+                return None
+            complete = self.now.state.done or self.now.state.evaluations >= allowance
+            if complete or self.now.state.evaluations < self.leg:
+                return self.save(complete)
+            start = self.now.mark()
 
     def finalists(self) -> list[Formula]:
-        if self.state is None:
-            return []
-        return self._formulas(self.trees if self.state.finalists is None else self.state.finalists)
+        if self.now is None:
+            return list(self.saved.latest.formulas)
+        mark, latest = self.now.mark(), self.saved.latest
+        ahead = latest.formulas if mark.evaluations < latest.evaluations <= (self.budget or math.inf) else ()
+        return [*mark.formulas, *self.now.start.formulas, *ahead]
 
-    def _keep_best(self, state: State) -> None:
-        sizes, errors = np.concatenate([self.trees.sizes, state.population.sizes]), np.r_[self.errors, state.errors]
-        order = np.lexsort((errors, sizes))
-        lowest = np.minimum.accumulate(np.r_[math.inf, errors[order][:-1]])
-        kept, known = order[errors[order] < lowest * (1 - 1e-6)], len(self.errors)
-        if (kept >= known).any():
-            self.trees, self.errors = concatenate([self.trees, state.population]).take(kept), errors[kept]
+    def history(self) -> list[Progress]:
+        return self.improvements + [self.last] * (self.last is not None and self.last not in self.improvements[-1:])
 
-    def _formulas(self, trees: Trees) -> list[Formula]:
-        if self.state is not None and self.state.scaled:
-            return with_scaling(trees, self.data)
-        return [trees.formula(t) for t in range(len(trees))]
+    def save(self, complete: bool = False) -> None:
+        checkpoint, now = self.task.checkpoint, self.now
+        if checkpoint is not None and now is not None and now.counts[1] >= self.saved.latest.evaluations:
+            latest = Mark(*now.counts, tuple(self.finalists()))
+            checkpoint.save(self.key, Saved(self.saved.seed, now.start, latest, complete, self.budget))
+        self.written = time.monotonic()
+
+    def _searched(self) -> Task:
+        """On no more rows than a search needs, and with time left to finish."""
+        task, data = self.task, self.task.data
+        passes = 1 + 2 * (task.loss is not None) + (task.template is not None) + bool(task.named)
+        cutoff = self.deadline - min(passes * seconds_to_finish(len(data.y)), 0.4 * (self.deadline - self.began))
+        if len(data.y) > _MOST_ROWS:
+            rows = some_rows(len(data.y), _MOST_ROWS, np.random.default_rng(self.saved.seed))
+            data = evaluation.Data(data.X[rows], data.y[rows], None if data.weights is None else data.weights[rows])
+        return replace(task, data=data, workers=Workers(task.workers.threads, cutoff))
+
+    def _note(self, now: _Moment) -> bool:
+        """Record, report and save the progress. Returns whether the user wants to stop."""
+        seconds, last = time.monotonic() - self.began, self.last
+        if self.task.checkpoint is not None and time.monotonic() > self.written + _SAVE_SECONDS:
+            self.save()
+        if now.leaders.lowest < self.lowest:
+            self.lowest, formula = now.leaders.lowest, now.leaders.best(now.state, now.task)
+        elif last is None:
+            return False
+        else:
+            formula = last.formula
+        spent = max(seconds / max(self.deadline - self.began, 1e-9), now.counts[1] / (self.budget or math.inf))
+        self.last = Progress(*now.counts, seconds, min(spent, 1.0), 1 - self.lowest, formula)
+        improved = last is None or formula is not last.formula
+        if improved:
+            self.improvements.append(self.last)
+        if self.on_progress is not None and (improved or seconds >= self.reported + _REPORT_SECONDS):
+            self.reported = seconds
+            self.on_progress(self.last)
+        return self.task.stops is not None and self.task.stops(self.last)

@@ -1,0 +1,85 @@
+"""Finishes a search's formulas under all that the user asked for."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import compress
+
+import numpy as np
+
+from sggp._core.trees import Formula
+from sggp.language.calls import columns_of
+from sggp.search.finish import Candidate, _front_through, finish
+from sggp.search.modelling.setting import Setting
+from sggp.search.protocol import Task
+from sggp.search.steering.backfitting import Backfitting
+from sggp.search.steering.judging import NONE_ALLOWED, Front, allowed, as_fit, candidates, sample_of
+from sggp.search.steering.losses import Loss
+from sggp.search.steering.naming import with_names
+from sggp.search.steering.reweighting import Reweighting
+
+
+@np.errstate(all="ignore")
+def finished(formulas: Sequence[Formula], task: Task, deadline: float) -> tuple[Front, Loss | None]:
+    """The front and the choice, and the loss that they were judged by if it is not the squared error."""
+    task = replace(task, allows=task.confirms or task.allows)
+    formulas = [*formulas, *_usable_guesses(task)]
+    if task.loss is None:
+        return _least_squares(formulas, task, deadline), None
+    return Reweighting(task.loss).finished(formulas, task, deadline, partial(_least_squares, deadline=deadline))
+
+
+def _least_squares(formulas: list[Formula], task: Task, deadline: float) -> Front:
+    if task.template is not None:
+        filled = Backfitting(task.template).finished(
+            formulas, task, deadline, partial(_least_squares, deadline=deadline)
+        )
+        return _obeying(candidates(filled, task), task)
+    if task.required and task.grammar is None:
+        formulas = [_with_required(formula, task) for formula in [*formulas, ("const", float(task.data.y.mean()))]]
+    front, choice = finish(formulas, task, deadline)
+    in_time = time.monotonic() < deadline
+    if (
+        in_time
+        and task.named
+        and task.grammar is None
+        and (named := with_names(choice.formula, task)) != choice.formula
+    ):
+        front, choice = finish([named, *(entry.formula for entry in front)], task, deadline)
+    # The last touches to a formula may have taken it past a limit.
+    return (front, choice) if all(allowed([c.formula for c in front], task)) else _obeying([choice, *front], task)
+
+
+def _obeying(found: list[Candidate], task: Task) -> Front:
+    """Of those that are allowed. The first is the choice if it is among them."""
+    finite = [candidate for candidate in found if candidate.mse < math.inf]
+    if not finite:
+        raise ValueError("no formula in the template's form was found that is finite on every row")
+    kept, sample = list(compress(finite, allowed([c.formula for c in finite], task))), sample_of(task)
+    if not kept:
+        raise ValueError(NONE_ALLOWED)
+    choice = kept[0] if kept[0] is found[0] else min(kept, key=lambda c: sample.score(as_fit(c.formula, c.mse, sample)))
+    return _front_through(choice, kept, sample.floor * sample.variance), choice
+
+
+def _usable_guesses(task: Task) -> list[Formula]:
+    """Whatever the search made of them, the answer should be no worse."""
+    if not task.guesses or task.template is not None:
+        return list(task.guesses)
+    if task.grammar is not None:
+        trees, _ = task.grammar.derive(task.guesses)
+        return [trees.formula(t) for t in range(len(trees))]
+    setting = Setting(task)
+    return [guess for guess in task.guesses if not setting.model(guess).needs & setting.forbidden]
+
+
+def _with_required(formula: Formula, task: Task) -> Formula:
+    """With a small fitted term for each required column that it lacks."""
+    sizes, scale = np.abs(task.data.X[:, task.required]).max(axis=0), float(np.abs(task.data.y).mean()) or 1.0
+    if task.operators is None or {"add", "mul"} <= set(task.operators):
+        for j, size in zip(task.required, sizes.tolist(), strict=True):
+            if j not in columns_of(formula):
+                formula = ("add", formula, ("mul", ("const", 1e-6 * scale / (size or 1)), ("var", j)))
+    return formula
