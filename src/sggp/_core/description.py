@@ -11,8 +11,11 @@ FITTED_EXPONENT = 7.0
 TERM = 1.2
 BRACKET = 0.7
 UNIT_CONSTANT = 4.0  # on top of FITTED, for a constant that carries a unit
-FUNCTIONS = {"exp": 2.6, "log": 3.0, "sin": 2.8, "cos": 2.8, "tanh": 3.6}
-RARE_FUNCTION = 4.6
+REPEATED_EXPONENT = 0.4  # as large as an earlier one in its term, with which it could share a root or a power
+FUNCTIONS = {"exp": 2.0, "log": 2.3, "sin": 2.2, "cos": 2.2, "tanh": 3.0}
+RARE_FUNCTION = 3.8
+FAMILY = 1.5  # once for each family of functions that a formula uses: laws keep to one or two, approximations to many
+FAMILIES = (("exp",), ("log",), ("sin", "cos", "tan"), ("tanh",), ("asin", "acos", "atan"), ("abs", "min", "max"))
 
 _EXPONENTS = {1: 0.0, -1: 0.3, 2: 0.9, -2: 1.3, 0.5: 1.7, -0.5: 1.9, 3: 2.4, -3: 2.7, 4: 2.9, -4: 3.2}
 

@@ -25,6 +25,7 @@ cdef object _Exact = Exact
 cdef int _ADD = NEEDS["add"], _MUL = NEEDS["mul"], _DIV = NEEDS["div"], _SQRT = NEEDS["sqrt"], _POW = NEEDS["pow"]
 cdef double _FITTED = description.FITTED, _FITTED_EXPONENT = description.FITTED_EXPONENT
 cdef double _TERM = description.TERM, _BRACKET = description.BRACKET, _UNIT_CONSTANT = description.UNIT_CONSTANT
+cdef double _REPEATED_EXPONENT = description.REPEATED_EXPONENT
 cdef object _number_cost = description.number, _exponent_cost = description.exponent
 cdef dict _POWERS = {0.5: "sqrt", 2.0: "square", 3.0: "cube"}
 cdef frozenset _KEEPS_UNIT = frozenset({"abs", "min", "max"})
@@ -115,7 +116,7 @@ cdef class Term(Part):
 
     def __init__(self, coefficient, tuple factors):
         cdef Part base
-        cdef double power
+        cdef double power, last = 0
         cdef bint exact = is_exact(coefficient), above = False
         self.coefficient, self.factors, self.constants = coefficient, factors, not exact
         self.cost = _TERM + _coefficient_cost(coefficient)
@@ -123,7 +124,11 @@ cdef class Term(Part):
         for base, exponent in factors:
             power = exponent
             self.absorb(base)
-            self.cost += factor_cost(base, exponent)
+            if is_exact(exponent) and fabs(power) == last:
+                self.cost += base.cost + _REPEATED_EXPONENT
+            else:
+                self.cost += factor_cost(base, exponent)
+                last = fabs(power) if fabs(power) != 1 else last
             self.size += 1 if fabs(power) == 1 else 2 if fabs(power) == 0.5 else 3
             self.positive &= base.positive or power / 2 == floor(power / 2) or power != floor(power)
             self.body += mix(base.identity + _hash(power))

@@ -20,7 +20,7 @@ class Findings:
     score: float = float("inf")
     exact: bool = False  # whether `best` is
     found_at: float = 0.0  # the evaluations spent when `best` last changed by much
-    units_tried: tuple[Units | None, ...] = ()  # guesses that have had the usual solves
+    solved: frozenset[tuple[bool, Units | None]] = frozenset()  # the rows and units that have had the usual solves
 
     def copy(self) -> Findings:
         return replace(self, main=self.main.copy(), hunt=self.hunt.copy(), young=self.young.copy())

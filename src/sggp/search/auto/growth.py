@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sggp._core import algebra, scan
-from sggp._core.normal_form import Exact, Part, Sum, Term, Variable
+from sggp._core.normal_form import NEEDS, Exact, Part, Sum, Term, Variable
 from sggp.search.auto import mutation
 from sggp.search.auto.bank import Bank
 from sggp.search.auto.lexicon import Lexicon
@@ -114,7 +114,9 @@ class _Growth:
                 [algebra.constant(1.0), algebra.scale(found, share / max(abs(power), 1) * np.sign(power).item() / size)]
             )
             self.unscaled.append((term, algebra.multiply(whole, algebra.power(inner, Exact(power)))))
-        self.unscaled.append((term, algebra.multiply(whole, algebra.call("exp", algebra.scale(found, share / size)))))
+        if not self.lexicon.forbidden & NEEDS["exp"]:
+            growth = algebra.call("exp", algebra.scale(found, share / size))
+            self.unscaled.append((term, algebra.multiply(whole, growth)))
 
     def _factors(self, term: Term) -> None:
         bank, whole = self.lexicon.factor_bank, algebra.as_sum(term)

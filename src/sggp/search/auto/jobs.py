@@ -1,7 +1,7 @@
 """The steps of the default search that work on normal forms."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -14,10 +14,12 @@ from sggp.search.auto.findings import Findings
 from sggp.search.auto.lexicon import Lexicon, Recipe
 from sggp.search.auto.pool import Pool
 from sggp.search.auto.pursuit import Effort
+from sggp.search.auto.sites import any_site, tangled_site
 from sggp.search.auto.term_search import TermSearch
 from sggp.search.auto.workspace import Workspace
+from sggp.search.modelling import parts
 from sggp.search.modelling.linearisation import Linearisation
-from sggp.search.modelling.sample import front
+from sggp.search.modelling.sample import Sample, front
 from sggp.search.modelling.tidying import with_tidied
 
 
@@ -30,37 +32,61 @@ class Solve:
     transform: str = "y"
     effort: Effort = Effort()
     few: bool = True
-    denoised: bool = False  # aim at a good formula's values in place of the noisy target
-    partial: bool = False  # solve for one part of a good formula
+    denoised: bool = False  # aim at good formulas' values in place of the noisy target
+    peel: Literal["first", "last", None] = None  # when to take a monomial off the target: before the transform or after
 
     def run(self, findings: Findings, space: Workspace, rng: np.random.Generator) -> None:
         lexicon = space.lexicon(self.recipe, few=True)
-        view = self._view(findings, space, lexicon, rng)
-        view = view and views.transformed(view, self.transform, space.setting.forbidden)
-        if view is not None and view.unit is not None:
-            adopt(getattr(TermSearch(view, lexicon, self.effort, rng), self.form)(), findings, space, self.few)
+        view = views.whole(self.sample(findings, space), lexicon.lattice)
+        adopt(self.models(view, lexicon, rng), findings, space, self.few)
 
-    def _view(
-        self, findings: Findings, space: Workspace, lexicon: Lexicon, rng: np.random.Generator
-    ) -> views.View | None:
-        sample, pool = space.few, findings.hunt if self.few else findings.main
-        if not self.few:
-            smooth = None
-            if self.denoised and findings.best is not None:
-                leaders = [fit for fit in pool.members if space.many.score(fit) < findings.score + 25] or [
-                    findings.best
-                ]
-                smooth = sample.predict(
-                    [leader.model for leader in sorted(leaders, key=lambda fit: fit.loss)[:8]]
-                ).mean(axis=0)
-            sample = space.many.take(space.few_rows, y=smooth)
-        if not self.partial:
-            return views.whole(sample, lexicon.lattice)
-        members = [fit for fit in front(pool.members) if fit.model.size > 4]
+    def sample(self, findings: Findings, space: Workspace) -> Sample:
+        if self.few:
+            return space.few
+        close = [fit for fit in findings.main.members if self.denoised and space.many.score(fit) < findings.score + 25]
+        models = [fit.model for fit in sorted(close, key=lambda fit: fit.loss)[:8]]
+        return space.many.take(space.few_rows, y=space.few.predict(models).mean(axis=0) if models else None)
+
+    def models(self, view: views.View | None, lexicon: Lexicon, rng: np.random.Generator) -> list[Sum]:
+        if view and self.transform in views.OUTER and (self.peel or np.any(view.unit)):
+            view = views.peeled(view, lexicon, rng, divide=True)
+        elif view and self.peel == "first":
+            view = views.peeled(view, lexicon, rng, divide=False)
+        view = view and views.transformed(view, self.transform, lexicon.sample.setting.forbidden)
+        if view and self.peel == "last":
+            view = views.peeled(view, lexicon, rng, divide=False)
+        if view is None or view.unit is None:
+            return []
+        return getattr(TermSearch(view, lexicon, self.effort, rng), self.form)()
+
+
+@dataclass(frozen=True)
+class Rework:
+    """Term searches for one part of a good formula."""
+
+    solves: tuple[Solve, ...]  # which share their recipe and their rows
+
+    def run(self, findings: Findings, space: Workspace, rng: np.random.Generator) -> None:
+        first = self.solves[0]
+        members = [fit for fit in front((findings.hunt if first.few else findings.main).members) if fit.model.size > 4]
         if not members:
-            return None
-        fit = members[int(len(members) * rng.random() ** 1.5)]
-        return views.inside(Linearisation(fit, sample), lexicon.lattice, rng)
+            return
+        fit, recipe = members[int(len(members) * rng.random())], first.recipe
+        site = any_site(fit.model, rng)
+        if rng.random() < 0.5:
+            site = tangled_site(fit.model, rng)
+            columns = tuple(sorted(parts.columns(site.part)))
+            units = space.stated_units(columns, with_target=False) if recipe.units else None
+            recipe = replace(recipe, columns=columns, units=units, size=min(300 * len(columns), recipe.size), found=())
+        if recipe.columns and site.terms:
+            lexicon = space.lexicon(recipe, few=True)
+            view = views.inside(Linearisation(fit, first.sample(findings, space)), site, lexicon.lattice)
+            adopt(
+                [model for solve in self.solves for model in solve.models(view, lexicon, rng)],
+                findings,
+                space,
+                first.few,
+            )
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ class Recipe:
     jitter: float = 0.5  # nats of noise on the costs, so that dearer formulas get their turn
     fitted_share: float = 0.3  # of the arguments, how many have a scale that is to be fitted
     powers: Powers = "halves"
+    shunned: int = 0  # the bits of functions to do without, so that fewer near misses hide a law
     found: tuple[Sum, ...] = ()  # parts of good formulas
 
 
@@ -42,7 +43,8 @@ class Lexicon:
         self.X = sample.X[:, lattice.columns].T
         self.logs = np.maximum(np.log(np.abs(self.X)), -1e4)
         self.one = unit_shelf(sample.rows)
-        self.shapes = shapes
+        self.shapes = tuple(shape for shape in shapes if not shape.needs & recipe.shunned)
+        self.forbidden = sample.setting.forbidden | recipe.shunned
 
     def monomial_values(self, exponents: Array) -> Array:
         values = np.exp(exponents @ self.logs)
@@ -54,8 +56,8 @@ class Lexicon:
         """Those with the unit of `centre` that are simple, or a simple step away from it."""
         lattice = self.lattice
         exponents = centre + lattice.steps
-        costs = np.minimum(lattice.costs(exponents), self._step_costs + 3.0)
-        costs[np.isinf(lattice.costs(exponents))] = np.inf
+        costs = lattice.costs(exponents) if centre.any() else self._step_costs
+        costs = np.where(np.isinf(costs), np.inf, np.minimum(costs, self._step_costs + 3.0))
         if not lattice.strict and centre.any():
             exponents, costs = np.vstack([exponents, lattice.steps]), np.concatenate([costs, self._step_costs])
         order = np.argsort(costs, kind="stable")[: 2 * count]
@@ -104,7 +106,7 @@ class Lexicon:
 
     @cached_property
     def found(self) -> Shelf:
-        parts = [part for part in self.recipe.found if not self.lattice.has_unit(part)]
+        parts = [part for part in self.recipe.found if not (self.lattice.has_unit(part) or part.needs & self.forbidden)]
         values = self.sample.predict(parts) if parts else np.zeros((0, self.sample.rows))
         return Shelf(values, np.array([0.3 * part.cost for part in parts]), parts.__getitem__)
 
@@ -133,7 +135,7 @@ class Lexicon:
     @cached_property
     def atoms(self) -> Shelf:
         """Powers of bases, products of two, and differences."""
-        rng, bases, forbidden = self._rng(3), self.bases, self.sample.setting.forbidden
+        rng, bases, forbidden = self._rng(3), self.bases, self.forbidden
         allowed = [p for p in _POWERS if not forbidden & (NEEDS["div"] * (p < 0) | NEEDS["sqrt"] * (p % 1 != 0))]
         power_costs = np.array([description.exponent(power) for power in allowed])
         which, base, costs = cheapest_pairs(power_costs, bases.costs, self.size, rng, self.recipe.jitter)
@@ -151,10 +153,10 @@ class Lexicon:
         """Factors of a product, with the logarithms of their magnitudes for values."""
         bases, plain = joined(self.bases, self.differences), self.plain_arguments
         shelves = [Shelf(np.log(np.abs(bases.values)), bases.costs, bases.build)]
-        if not self.sample.setting.forbidden & NEEDS["exp"]:
-            inner = joined(plain, products(self.pure, bases, self.size // 3, self._rng(4), self.recipe.jitter))
+        if not self.forbidden & NEEDS["exp"]:
+            inner = joined(plain, products(self.pure, self.atoms, self.size // 2, self._rng(4), self.recipe.jitter))
             build = inner.build
-            shelves.append(Shelf(inner.values, inner.costs + 2.6, lambda index: algebra.call("exp", build(index))))
+            shelves.append(Shelf(inner.values, inner.costs + 1.5, lambda index: algebra.call("exp", build(index))))
         return joined(*shelves).distinct()
 
     @cached_property
@@ -188,9 +190,13 @@ class Lexicon:
         total = self.size // 3
         fitted_count = int(total * self.recipe.fitted_share) if np.isfinite(exact_costs[:3]).any() else total
         scale, exact, costs = cheapest_pairs(_SCALE_COSTS, exact_costs, total - fitted_count, rng, jitter)
-        _, fitted, fitted_costs = cheapest_pairs(_FITTED_COST + np.arange(12) * 0.25, plain.costs, fitted_count, rng, 1)
+        _, fitted, fitted_costs = cheapest_pairs(
+            _FITTED_COST + np.log1p(np.arange(40)), plain.costs, fitted_count, rng, 1
+        )
         reference = sizes[fitted, rng.integers(sizes.shape[1] // 4, sizes.shape[1], size=len(fitted))]
-        drawn = np.exp(rng.normal(0.2, 1.0, len(fitted))) / reference
+        # Most shapes bend where their argument is about 1, but a wave may have many periods in the data.
+        waves = rng.random(len(fitted)) < 0.9 * np.mean([shape.periodic for shape in self.shapes] or [0])
+        drawn = np.exp(np.where(waves, rng.uniform(1, 4, len(fitted)), rng.normal(0.2, 1.0, len(fitted)))) / reference
         source, scales = np.concatenate([exact, fitted]), np.concatenate([_SCALES[scale], drawn])
         plain_of = plain.build
 

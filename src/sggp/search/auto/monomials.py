@@ -16,7 +16,11 @@ Powers = Literal["halves", "whole", "natural"]
 
 _STEPS = (0, 1, -1, 2, -2, 0.5, -0.5, 3, -3, 4, -4, 1.5, -1.5, 5, -5, 6, -6)
 _HIGHEST = 30
-_COSTS = np.array([description.exponent(half / 2) if half else 0 for half in range(-2 * _HIGHEST, 2 * _HIGHEST + 1)])
+# Steeper than in a description, since a shelf has room for few monomials and most of those should be plain.
+_COSTS = 1.4 * np.array(
+    [description.exponent(half / 2) if half else 0 for half in range(-2 * _HIGHEST, 2 * _HIGHEST + 1)]
+)
+_AS_POWERS = ((1, 0.0), (2, 2.4), (0.5, 1.3))  # a monomial as it is, as a root and as a square
 _COUNT = 3000
 
 
@@ -37,6 +41,8 @@ class Lattice:
         for j in np.argsort(np.abs(self.units).sum(axis=1), kind="stable") if strict else ():
             if np.linalg.matrix_rank(self.units[[*self._pivots, j]]) > len(self._pivots):
                 self._pivots.append(j)
+        # Units dictate their exponents, which therefore say little.
+        self._shares = np.where(np.isin(np.arange(len(columns)), self._pivots), 0.5, 1.0)
         self.free = [j for j in range(len(columns)) if j not in self._pivots]
         self.basis = np.eye(len(columns))[self.free] - self._solved(self.units[self.free])
         no_roots, no_division = self._no_roots | (powers != "halves"), self._no_division | (powers == "natural")
@@ -54,11 +60,9 @@ class Lattice:
 
     def costs(self, exponents: Array) -> Array:
         """Infinite for a monomial that the columns' signs or the operators rule out."""
-        halves = np.rint(2 * exponents)
-        table = _COSTS[np.clip(halves, -2 * _HIGHEST, 2 * _HIGHEST).astype(int) + 2 * _HIGHEST]
-        costs = table + (exponents != 0) * self.variable_cost + 3.0 * (halves != 2 * exponents)
+        costs = np.min([self._plain_costs(exponents * factor) + extra for factor, extra in _AS_POWERS], axis=0)
         invalid = (self._no_roots & (exponents != np.rint(exponents))) | (self._no_division & (exponents < 0))
-        return np.where(invalid.any(axis=-1), np.inf, costs.sum(axis=-1))
+        return np.where(invalid.any(axis=-1), np.inf, costs)
 
     def build(self, exponents: Array, exact: bool = True) -> Sum:
         leaves = self.setting.leaves
@@ -82,6 +86,11 @@ class Lattice:
         term = part.terms[0] if isinstance(part, Sum) else part
         pieces = [e * self.exponents_like(base) for base, e in term.factors if is_exact(e)]  # type: ignore[attr-defined]
         return sum(pieces, np.zeros(len(self.columns)))
+
+    def _plain_costs(self, exponents: Array) -> Array:
+        halves = np.rint(2 * exponents)
+        table = _COSTS[np.clip(halves, -2 * _HIGHEST, 2 * _HIGHEST).astype(int) + 2 * _HIGHEST]
+        return (table + (exponents != 0) * self.variable_cost + 3.0 * (halves != 2 * exponents)) @ self._shares
 
     def _solved(self, units: Array) -> Array:
         exponents = np.zeros((len(units), len(self.columns)))

@@ -12,7 +12,16 @@ from sggp.language.parsing import parse
 _TEXTS = {
     1.0: ("1 + u", "1 - u", "sin(u)", "cos(u)", "exp(-u)", "log(u)"),
     2.0: ("exp(u)", "exp(u) - 1", "1 - exp(-u)", "tanh(u)"),
-    3.0: ("1 - cos(u)", "1 + exp(u)", "1 + exp(-u)", "log(1 + u)", "exp(u) + exp(-u)", "u**0.25", "u**0.7"),
+    3.0: (
+        "1 - cos(u)",
+        "1 + exp(u)",
+        "1 + exp(-u)",
+        "log(1 + u)",
+        "log(1 - u)",
+        "exp(u) + exp(-u)",
+        "u**0.25",
+        "u**0.7",
+    ),
     4.0: ("1 + cos(u)", "1 + log(u)", "exp(u) - exp(-u)", "tan(u)", "asin(u)", "acos(u)", "atan(u)", "abs(u)"),
 }
 

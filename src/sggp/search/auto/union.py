@@ -9,7 +9,7 @@ from sggp._core.trees import Formula, pack
 from sggp.search.auto import planning
 from sggp.search.auto.evolution import Evolve, Populations
 from sggp.search.auto.findings import Findings
-from sggp.search.auto.jobs import Grow, Guesses, Solve
+from sggp.search.auto.jobs import Grow, Guesses, Rework, Solve
 from sggp.search.auto.workspace import Workspace
 from sggp.search.protocol import State, Task
 from sggp.search.settings import check_flag
@@ -62,7 +62,7 @@ class Auto:
                     populations = populations.evolved(
                         job.few and task.grammar is None, findings, space, task, rng, self.learning
                     )
-            elif self.term_search if isinstance(job, Solve) else self.growth or not isinstance(job, Grow):
+            elif self.term_search if isinstance(job, Solve | Rework) else self.growth or not isinstance(job, Grow):
                 job.run(findings, space, rng)
 
         if task.grammar is None:
@@ -99,7 +99,7 @@ class Auto:
             scaled=False,
             grammar=None,
             space=space,
-            findings=Findings(),
+            findings=Findings(solved=frozenset((True, job.recipe.units) for job in agenda if isinstance(job, Solve))),
             agenda=agenda,
             populations=Populations(),
         )

@@ -1,5 +1,6 @@
 """Ways to look at a target in which its law may be a short sum, ratio or product."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -7,10 +8,11 @@ import numpy as np
 
 from sggp._core import algebra
 from sggp._core.normal_form import NEEDS, Exact, Sum
+from sggp.search.auto.lexicon import Lexicon
 from sggp.search.auto.monomials import Lattice
-from sggp.search.modelling import parts
+from sggp.search.auto.sites import Site
 from sggp.search.modelling.linearisation import Linearisation
-from sggp.search.modelling.parts import ONE, any_of, is_exact
+from sggp.search.modelling.parts import ONE, any_of
 from sggp.search.modelling.sample import Array, Sample
 
 POWERS = {"y": 1.0, "1/y": -1.0, "y**2": 2.0, "1/y**2": -2.0, "sqrt": 0.5, "1/sqrt": -0.5}
@@ -19,11 +21,18 @@ OUTER: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array]]] = {
     "asin": (np.sin, lambda y: 1 / np.cos(y)),
     "acos": (np.cos, lambda y: 1 / np.sin(y)),
     "atan": (np.tan, lambda y: np.cos(y) ** 2),
+    "exp": (np.log, lambda y: y),
     "log": (np.exp, lambda y: np.exp(-y)),
     "sin": (np.arcsin, lambda y: np.sqrt(1 - y * y)),
     "tanh": (np.arctanh, lambda y: 1 - y * y),
 }
-_RANGES = {"asin": (-np.pi / 2, np.pi / 2), "acos": (0, np.pi), "atan": (-np.pi / 2, np.pi / 2), "log": (-30, 30)}
+_RANGES = {
+    "asin": (-np.pi / 2, np.pi / 2),
+    "acos": (0, np.pi),
+    "atan": (-np.pi / 2, np.pi / 2),
+    "log": (-30, 30),
+    "exp": (-np.inf, np.inf),
+}
 
 
 class View(NamedTuple):
@@ -64,29 +73,45 @@ def transformed(view: View, name: str, forbidden: int) -> View | None:
     return _finite(View(inverse(y), weights, view.unit, lambda model: view.restore(algebra.call(name, model))))
 
 
-def inside(line: Linearisation, lattice: Lattice, rng: np.random.Generator) -> View | None:
-    """What a random part of a formula would have to be, to first order, for the rest to be right."""
-    model = line.model
-    inner = model if rng.random() < 0.4 else any_of(list(parts.sums(model)), rng)
-    terms = [term for term in inner.terms if rng.random() < 0.6] or [any_of(list(inner.terms), rng)]
-    others = [algebra.as_sum(term) for term in inner.terms if term not in terms]
-    slope, value = line.slope(inner), sum((line.value(term) for term in terms), np.zeros(len(line.residual)))
-    kept = [factor for factor in terms[0].factors if len(terms) == 1 and rng.random() < 0.5]
-    if inner is model and not others and not kept:
+def peeled(view: View, lexicon: Lexicon, rng: np.random.Generator, divide: bool) -> View | None:
+    """The view over, or less, a simple monomial of its own unit. What is subtracted may have a fitted coefficient."""
+    if view.unit is None:
         return None
-    common, unit = np.ones(len(value)), lattice.exponents_like(terms[0])
-    for base, exponent in kept:
-        common, unit = (
-            common * line.value(base) ** exponent,
-            unit - is_exact(exponent) * exponent * lattice.exponents_like(base),
+    shelf = lexicon.monomials(view.unit if lexicon.lattice.strict else 0 * view.unit, 6)
+    if not len(shelf):
+        return None
+    index = int(len(shelf) * rng.random() ** 3)
+    monomial, values = shelf.build(index), shelf.values[index]
+    if divide:
+        weights = view.weights * np.abs(values)
+        return _finite(
+            View(view.target / values, weights, 0 * view.unit, lambda m: view.restore(algebra.multiply(monomial, m)))
         )
+    ratios = (view.target / values)[view.weights > 0]
+    low, high = float(ratios.min()), float(ratios.max())
+    margin = (high - low) * math.exp(rng.uniform(-5, -1))
+    exact = [Exact(sign) for sign in (1, -1) if 0.02 < abs(np.median(ratios)) < 50 and sign * high > 0]
+    coefficient = any_of([*exact, *exact, low - margin, high + margin], rng)
+    offset = algebra.scale(monomial, coefficient)
+    return _finite(
+        view._replace(
+            target=view.target - coefficient * values, restore=lambda m: view.restore(algebra.add([offset, m]))
+        )
+    )
+
+
+def inside(line: Linearisation, site: Site, lattice: Lattice) -> View | None:
+    """What a part of a formula would have to be, to first order, for the rest to be right."""
+    others = [algebra.as_sum(term) for term in site.inner.terms if term not in site.terms]
+    slope, value = line.slope(site.inner), np.sum([line.value(term) for term in site.terms], axis=0)
+    common = math.prod([line.value(base) ** exponent for base, exponent in site.kept], start=np.ones(len(value)))
 
     def restore(part: Sum) -> Sum:
-        return algebra.substitute(
-            model, {inner: algebra.add([*others, algebra.multiply(algebra.product(ONE, kept), part)])}
-        )
+        whole = algebra.multiply(algebra.product(ONE, site.kept), part)
+        return algebra.substitute(line.model, {site.inner: algebra.add([*others, whole])})
 
-    return _finite(View((value + line.residual / slope) / common, np.abs(slope * common), unit, restore))
+    target = (value + line.residual / slope) / common
+    return _finite(View(target, np.abs(slope * common), lattice.exponents_like(site.part), restore))
 
 
 def _finite(view: View) -> View | None:

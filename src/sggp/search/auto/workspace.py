@@ -49,12 +49,12 @@ class Workspace:
     def screen(self) -> Screen:
         return Screen(self.many.X)
 
-    def stated_units(self, columns: tuple[int, ...]) -> Units | None:
+    def stated_units(self, columns: tuple[int, ...], with_target: bool = True) -> Units | None:
         """None unless they say something, and the target's unit can be formed from them."""
         setting = self.setting
         if not (setting.has_units and columns):
             return None
-        target = None if setting.target is None else tuple(setting.target.tolist())
+        target = None if setting.target is None or not with_target else tuple(setting.target.tolist())
         units = Units(tuple(map(tuple, setting.units[list(columns)].tolist())), target)
         return None if self.lattice(columns, units).target is None else units
 
@@ -69,7 +69,7 @@ class Workspace:
     def lexicon(self, recipe: Recipe, few: bool) -> Lexicon:
         if (recipe, few) not in self._lexicons:
             # One on the many rows is large, and is seldom used again.
-            self._lexicons = dict([item for item in self._lexicons.items() if item[0][1]][-1:])
+            self._lexicons = dict([item for item in self._lexicons.items() if item[0][1]][-2:])
             lattice = self.lattice(recipe.columns, recipe.units, recipe.powers)
             self._lexicons[recipe, few] = Lexicon(recipe, lattice, self.shapes, self.few if few else self.many)
         return self._lexicons[recipe, few]

@@ -1,6 +1,7 @@
 """What a task allows a formula to be, and what each formula costs there."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -53,7 +54,12 @@ class Setting:
         price = self.unit_price(model) if self.has_units else 0.0
         if model.needs & self.forbidden or (price > 1e-9 and not self.unit_constants):
             return math.inf
-        return model.cost + price
+        return model.cost + price + _families_cost(model.needs)
+
+
+@lru_cache(4096)
+def _families_cost(needs: int) -> float:
+    return description.FAMILY * sum(any(needs & NEEDS[name] for name in family) for family in description.FAMILIES)
 
 
 def _operators_of(grammar: Grammar | None) -> set[str]:
