@@ -145,7 +145,7 @@ class _Run:
         return [*mark.formulas, *self.now.start.formulas, *ahead]
 
     def history(self) -> list[Progress]:
-        return self.improvements + [self.last] * (self.last is not None and self.last not in self.improvements[-1:])
+        return self.improvements + ([] if self.last is None or self.last is self.improvements[-1] else [self.last])
 
     def save(self, complete: bool = False) -> None:
         checkpoint, now = self.task.checkpoint, self.now
@@ -176,11 +176,12 @@ class _Run:
         else:
             formula = last.formula
         spent = max(seconds / max(self.deadline - self.began, 1e-9), now.counts[1] / (self.budget or math.inf))
-        self.last = Progress(*now.counts, seconds, min(spent, 1.0), 1 - self.lowest, formula)
+        progress = Progress(*now.counts, seconds, min(spent, 1.0), 1 - self.lowest, formula)
         improved = last is None or formula is not last.formula
         if improved:
-            self.improvements.append(self.last)
+            self.improvements.append(progress)
+        self.last = progress
         if self.on_progress is not None and (improved or seconds >= self.reported + _REPORT_SECONDS):
             self.reported = seconds
-            self.on_progress(self.last)
-        return self.task.stops is not None and self.task.stops(self.last)
+            self.on_progress(progress)
+        return self.task.stops is not None and self.task.stops(progress)

@@ -7,9 +7,10 @@ from itertools import compress
 
 import numpy as np
 
-from sggp._core import evaluation
+from sggp._core import algebra, evaluation
 from sggp._core.trees import Formula, pack
-from sggp.language.rules import length, replace_leaves
+from sggp.language.rules import LEAVES, length, replace_leaves
+from sggp.search.modelling.parts import ONE
 from sggp.search.modelling.sample import Sample
 from sggp.search.modelling.spelling import spelled
 from sggp.search.protocol import Task
@@ -62,23 +63,41 @@ class Backfitting:
         """The choice and then the others. Each part is finished on its own problem, so that the frame stays."""
         template, pool = self.template, self.judged(formulas, task)
         drafts = self._drafts(pool) + [draft for draft in map(template.split, formulas) if draft is not None]
-        best = drafts[0]
+        best, thorough = drafts[0], template.direct or time.monotonic() < deadline
         others = [entry.formula for entry in pool if length(entry.formula) <= length(template.whole(template.blank))]
-        for k in range(len(template.arguments)):
+        for k in range(len(template.arguments) * thorough):
             problem = template.problem(best, k, task)
             if problem is None and template.direct:
                 raise ValueError(_UNREACHABLE)
-            if problem is not None and (template.direct or time.monotonic() < deadline or pool[0].exact):
-                front, choice = finish(list(dict.fromkeys(draft.parts[k] for draft in drafts)), problem)
+            if problem is not None:
+                front, choice = finish(list(dict.fromkeys(draft.parts[k] for draft in [best, *drafts])), problem)
                 wholes = [template.whole(best.with_part(k, entry.formula)) for entry in [choice, *front]]
                 wholes = self._refitted(wholes, task)
                 best, others = template.split(wholes[0]) or best, others + wholes
+                best = best if template.direct else self._bared(best, k, problem, task)
         if not template.direct:
             others += [entry.formula for entry in pool if length(entry.formula) < length(template.whole(best))]
         result = [template.whole(best), *others]
         if not any(allowed(result, task)):
             raise ValueError(NONE_ALLOWED)
         return result
+
+    def _bared(self, draft: Draft, k: int, problem: Task, task: Task) -> Draft:
+        """Without an offset or a factor on part k that the frame or the parts after it can take over."""
+        template, sample, own = self.template, sample_of(task), sample_of(problem)
+        model = own.setting.model(draft.parts[k])
+        if not (terms := [term for term in model.terms if term.factors]):
+            return draft
+        shorter = [algebra.add(map(algebra.as_sum, terms))]
+        shorter += [algebra.product(ONE, terms[0].factors)] if len(terms) == 1 else []
+        loose = [("add", ("mul", ("const", 1.0), part), ("const", 0.0)) for part in draft.parts[k + 1 :]]
+        trials = [Draft(draft.frame, (*draft.parts[:k], spelled(bare, own), *loose)) for bare in shorter[::-1]]
+        trials = [trial for trial in trials if length(trial.parts[k]) < length(draft.parts[k])]
+        (_, *formulas), (error, *errors) = self._fitted([*map(template.whole, [draft, *trials])], sample)
+        for formula, mse, obeys in zip(formulas, errors, allowed(formulas, task), strict=True):
+            if obeys and mse <= max(1.001 * error, sample.floor * sample.variance):
+                return template.split(formula) or draft
+        return draft
 
     def _drafts(self, pool: Sequence[Judged]) -> list[Draft]:
         drafts = [draft for entry in pool if (draft := self.template.split(entry.formula)) is not None]
@@ -109,11 +128,12 @@ class Backfitting:
         If the formula can be written in the template's form and its parts share no column, this is that form.
         """
         template, draft, setting = self.template, self.template.blank, sample.setting
+        # Neither a zero of the target, where a product says nothing of its factors, nor an extreme.
         row = sample.X[np.argsort(np.abs(sample.y - np.median(sample.y)) * np.abs(sample.y))[sample.rows * 3 // 4]]
         for k, arguments in enumerate(template.arguments):
             held = _held(template.solved(draft, k, formula), arguments, row.tolist())
             if length(held) <= _LONGEST_SLICE and not (model := setting.model(held)).needs & setting.forbidden:
-                part = template.over_arguments(spelled(model, sample), k)
+                part = template.over_arguments(_unwrapped(spelled(model, sample)), k)
                 draft = draft if part is None else draft.with_part(k, part)
         return draft
 
@@ -122,3 +142,12 @@ def _held(formula: Formula, free: Sequence[Formula], row: list[float]) -> Formul
     return replace_leaves(
         formula, lambda leaf: ("const", row[leaf[1]]) if leaf[0] == "var" and leaf not in free else leaf
     )
+
+
+def _unwrapped(formula: Formula) -> Formula:
+    """asin(sin(u)) as u, which is the branch that was meant."""
+    if formula[0] in LEAVES:
+        return formula
+    if (formula[0], formula[1][0]) in (("asin", "sin"), ("acos", "cos"), ("atan", "tan")):
+        return _unwrapped(formula[1][1])
+    return (formula[0], *map(_unwrapped, formula[1:]))

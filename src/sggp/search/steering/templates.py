@@ -168,7 +168,7 @@ class Template:
         node = np.flatnonzero((tree.nodes["op"] == Op.VAR) & (tree.nodes["column"] == self.columns))[0]
         slopes = evaluation.sensitivities(tree, 0, evaluation.Data(np.column_stack([data.X, wanted])[rows]))[1][node]
         slopes = np.where(np.isfinite(slopes), np.abs(slopes), 0)
-        weights = np.zeros(len(rows))
+        weights = np.zeros(len(wanted))
         weights[rows] = (slopes / slopes.max()) ** 2 * (1 if data.weights is None else data.weights[rows])
         if not (rows := weights > 0).any():
             return None
@@ -182,9 +182,10 @@ class Template:
             return tuple(i for i, own in enumerate(self.arguments[k]) if columns_of(own) & set(columns))
 
         rest = self.whole(draft.with_part(k, _NUMBER))
-        weights = weights[rows] if np.ptp(weights[rows]) else None
         return Task(
-            evaluation.Data(np.column_stack(arguments)[rows], wanted[rows], weights),
+            evaluation.Data(
+                np.column_stack(arguments)[rows], wanted[rows], weights[rows] if np.ptp(weights[rows]) else None
+            ),
             operators=task.operators,
             dimensions=self.dimensions[k],
             workers=task.workers,
