@@ -54,9 +54,10 @@ def report(results, names, methods):
         print(name.ljust(26), *(f"{np.median(errors[m][row]):11.5f} ({sizes[m][row]:3.0f})" for m in methods))
     for method in methods[2:]:
         ratio = np.exp(np.mean(np.log(np.median(errors[method], axis=1) / np.median(errors["operon"], axis=1))))
+        lead = np.min(errors["linear"] - errors[method])
         print(
             f"sggp at {method} s: error ratio to Operon {ratio:.3f}; total size {sizes[method].sum():.0f} against "
-            f"{sizes['operon'].sum():.0f}; worst R² less a linear fit's {np.min(errors['linear'] - errors[method]):+.3f}"
+            f"{sizes['operon'].sum():.0f}; least lead in R² over a linear fit {lead:+.3f}"
         )
 
 

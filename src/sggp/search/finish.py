@@ -109,7 +109,7 @@ def _as_derived(formulas: list[Formula], sample: Sample) -> tuple[list[Formula],
 
 
 def _front_through(choice: Candidate, candidates: list[Candidate], rounding: float) -> list[Candidate]:
-    """By rising complexity and falling error. One that beats the choice at no more nodes has more constants, and goes."""
+    """By rising complexity and falling error. One that beats the choice in no more nodes is overfitted, and goes."""
     kept: list[Candidate] = []
     rivals = [
         c

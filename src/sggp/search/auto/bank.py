@@ -50,7 +50,7 @@ class Bank:
         """A term's own values over its scaled ones."""
         block, first, second = self._place(index)
         few, many = self._blocks[block]
-        return float(few.peaks[first] * many.peaks[second])
+        return float(max(few.peaks[first] * many.peaks[second], 1e-300))
 
     def build(self, index: int) -> Sum:
         block, first, second = self._place(index)
@@ -67,7 +67,8 @@ class Bank:
 
     def _place(self, index: int) -> tuple[int, int, int]:
         block = bisect_right(self.starts, index) - 1
-        return block, *divmod(index - self.starts[block], len(self._blocks[block][1]))
+        first, second = divmod(index - self.starts[block], len(self._blocks[block][1]))
+        return block, first, second
 
     def _products(self, blocks: list[list[Array]], vectors: Array) -> Array:
         self.setting.evaluations += 1 + vectors.size * len(self) / _PRODUCTS_PER_EVALUATION

@@ -61,7 +61,9 @@ class Populations:
 
         _, distinct = np.unique(np.log(layers.errors).round(4), return_index=True)
         trees = layers.population.take(
-            distinct[space.few.promising(layers.errors[distinct], 2.0 * layers.population.sizes[distinct], 16)]
+            distinct[
+                space.few.promising(layers.errors[distinct], 2 * layers.population.sizes[distinct].astype(float), 16)
+            ]
         )
         formulas = with_scaling(trees, task.data) if layers.scaled else [trees.formula(t) for t in range(len(trees))]
         adopt([space.setting.model(formula) for formula in formulas], findings, space, few)

@@ -195,7 +195,7 @@ class Lexicon:
         )
         reference = sizes[fitted, rng.integers(sizes.shape[1] // 4, sizes.shape[1], size=len(fitted))]
         # Most shapes bend where their argument is about 1, but a wave may have many periods in the data.
-        waves = rng.random(len(fitted)) < 0.9 * np.mean([shape.periodic for shape in self.shapes] or [0])
+        waves = rng.random(len(fitted)) < 0.9 * np.mean([shape.periodic for shape in self.shapes] or [False])
         drawn = np.exp(np.where(waves, rng.uniform(1, 4, len(fitted)), rng.normal(0.2, 1.0, len(fitted)))) / reference
         source, scales = np.concatenate([exact, fitted]), np.concatenate([_SCALES[scale], drawn])
         plain_of = plain.build
@@ -214,7 +214,7 @@ class Lexicon:
             if last > first:
                 flat = evaluation.Data(values[first:last].reshape(-1, 1))
                 values[first:last] = evaluation.predict(shape.tree, flat).reshape(last - first, -1)
-        negative = (values < 0).all(axis=1)
+        negative = values.max(axis=1) < 0
         values[negative] *= -1
 
         def build(index: int) -> Sum:

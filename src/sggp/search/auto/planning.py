@@ -77,7 +77,7 @@ def episode(findings: Findings, space: Workspace, rng: np.random.Generator) -> l
 def _usual_solves(recipe: Recipe, few: bool) -> list[Job]:
     """An exact fit shows at once; under noise many near fits must be offered, and none has many terms."""
     broad = 2 if few else 6
-    plans = [
+    plans: list[tuple[Any, str, Effort]] = [
         *[(*form, Effort(depth=4, overshoot=24 * (few and form[0] == "sum"), breadth=broad)) for form in _FORMS[:6]],
         *[(*form, Effort(2000, True, 4 if few else 3, 30 * few, broad)) for form in _SUMS],
         *[(*form, Effort(12_000, depth=2, breadth=broad + 1)) for form in _SUMS],

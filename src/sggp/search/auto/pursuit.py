@@ -48,9 +48,11 @@ class Pursuit:
 
     def solutions(self, effort: Effort, rng: np.random.Generator) -> Iterator[Solution]:
         """The best few of each size up to the effort's depth, ending at an exact one."""
-        room = (np.count_nonzero(self.weights) - len(self.fixed)) // 2
+        room = (int(np.count_nonzero(self.weights)) - len(self.fixed)) // 2
         depth, detour = min(effort.depth, room), effort.detour
-        chosen = self._pruned(self._overshot(min(effort.overshoot, room)), depth - 1) if effort.overshoot else []
+        chosen = (
+            self._pruned(self._overshot(min(effort.overshoot, room)), max(depth - 1, 0)) if effort.overshoot else []
+        )
         columns, dots = self._columns(chosen)
         for _ in range(3 * depth):
             self.bank.setting.workers.check()
@@ -74,12 +76,15 @@ class Pursuit:
                 continue
             if len(chosen) > 1:
                 yield self._solved(chosen)
+            best = scan.best_additions(*state, 5 * effort.breadth + detour).tolist()
+            if best and state[0][best[0]] ** 2 > (1 - 1e-9) * error * free[best[0]]:
+                yield self._solved([*chosen, best[0]])
+                return
             if effort.pairs and len(chosen) in (0, 1, 2, depth):
                 for pair in self._completing_pairs(basis, residual, state[0], free, rng):
                     if (solution := self._solved([*chosen, *pair])).error < 1e-9 * error / self.total:
                         yield solution
                         return
-            best = scan.best_additions(*state, 5 * effort.breadth + detour).tolist()
             if len(chosen) >= depth or not best:
                 break
             for term in self.bank.unlike(best, effort.breadth) if len(chosen) < 3 else ():

@@ -94,7 +94,7 @@ class TermSearch:
         models = []
         for terms, powers, forced, _ in solutions:
             bases = [bank.build(term) for term in terms] if bank else []
-            signed = (self.lexicon.sample.predict(bases) < 0).any(axis=1) if bases else []
+            signed = self.lexicon.sample.predict(bases).min(axis=1) < 0
             exponentials = np.array([_is_exponential(base) for base in bases], bool)
             for steps in (1, 2, 0):
                 free = np.rint(forced[1:] * steps) / steps if steps else forced[1:]

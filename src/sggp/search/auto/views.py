@@ -60,7 +60,7 @@ def transformed(view: View, name: str, forbidden: int) -> View | None:
         target, unit = (sign * y / size) ** power, None if view.unit is None else view.unit * power
 
         def restore(model: Sum) -> Sum:
-            return view.restore(algebra.scale(algebra.power(algebra.scale(model, size**power), Exact(1 / power)), sign))
+            return view.restore(algebra.scale(algebra.power(model, Exact(1 / power)), sign * size))
 
         return _finite(
             View(target, view.weights * np.abs(y / target) * (sign * y > 0 if power != -1 else 1), unit, restore)

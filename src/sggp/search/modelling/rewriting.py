@@ -75,7 +75,11 @@ def _ties(inner: Sum) -> Iterator[Sum]:
     """Terms with nearly equal fitted coefficients, under one."""
     fitted = [term for term in inner.terms if not is_exact(term.coefficient)]
     groups = {
-        tuple(t for t in fitted if abs(abs(t.coefficient / term.coefficient) - 1) < 0.05 and t.unit == term.unit)
+        tuple(
+            t
+            for t in fitted
+            if math.isclose(abs(t.coefficient), abs(term.coefficient), rel_tol=0.05) and t.unit == term.unit
+        )
         for term in fitted
     }
     for group in sorted((group for group in groups if len(group) > 1), key=lambda group: group[0].identity):

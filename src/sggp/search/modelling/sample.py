@@ -36,7 +36,7 @@ class Sample:
         self.data = evaluation.Data(self.X, self.y, self.weights)
         self.mean = float(np.average(self.y, weights=self.weights))
         variance = float(np.average((self.y - self.mean) ** 2, weights=self.weights))
-        rounding = ROUNDING**2 * (variance + self.mean**2) or 1.0
+        rounding = ROUNDING**2 * (variance + self.mean**2) + setting.blur**2 * variance or 1.0
         self.variance = max(variance, rounding)
         self.floor = rounding / self.variance
 
@@ -68,7 +68,8 @@ class Sample:
             return math.inf
         free = max(free, 1)
         # Among the many formulas tried, some fit a handful of rows by luck, so cost weighs more there.
-        return free / 2 * math.log(fit.loss * self.rows / free) + fit.cost * (1 + 5 / free)
+        length = free / 2 * math.log(fit.loss * self.rows / free) + fit.cost * (1 + 5 / free)
+        return length + 1000 * (fit.loss > 1.0001)  # however short, it must not be worse than the mean
 
     def measured(self, fit: Fit) -> Fit:
         """With its loss on these rows, and its constants as they are."""

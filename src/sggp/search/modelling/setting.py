@@ -23,6 +23,9 @@ class Setting:
         X, dimensions = task.data.X, task.dimensions
         count, self.workers, self.allows = X.shape[1], task.workers, task.allows
         self.lowest, self.highest = X.min(axis=0).astype(float), X.max(axis=0).astype(float)
+        # A column far from zero, such as a time stamp, resolves its own range only this finely.
+        spans = np.where(self.highest > self.lowest, self.highest - self.lowest, np.inf)
+        self.blur = min(4e-15 * float((np.abs(self.highest) / spans).max(initial=0)), 1e-7)
         self.operators = frozenset(task.operators or _operators_of(task.grammar))
         allowed = self.operators | {_STAND_INS[name] for name in self.operators & _STAND_INS.keys()}
         self.forbidden = sum(bit for name, bit in NEEDS.items() if name not in allowed)

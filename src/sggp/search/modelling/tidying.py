@@ -52,7 +52,7 @@ def restrictions(line: Linearisation) -> Iterator[Sum]:
         options = [
             (half_rows * math.log1p((shift := (value - to)) * shift / variance / error) - saving - digits, index, to)
             for index, (number, value, variance) in enumerate(zip(fitted, values.tolist(), variances, strict=True))
-            if index not in fixed and math.isfinite(value)
+            if index not in fixed and abs(value) < 1e300
             for to, saving in _simple_values(number, value, dearest)
         ]
         if not options:
