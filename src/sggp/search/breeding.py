@@ -191,7 +191,7 @@ class Breeding:
                 scores = score(trees, data, task.workers, scaled=self.scaling != "none")
             return relative_errors(scores.mse, data)
 
-        return task.evaluate(trees, scorer) if len(trees) else np.empty(0)
+        return task.enforced(trees, task.evaluate(trees, scorer), self.scaling != "none") if len(trees) else np.empty(0)
 
     def _costs(self, trees: Trees, errors: Errors, groups: Sequence[Members], task: Task) -> list[Errors]:
         """What selection compares within each group: the errors, or with `pareto` or `distinct` the ranks."""

@@ -20,6 +20,7 @@ from sggp.search.steering.backfitting import Backfitting
 from sggp.search.steering.checkpoints import Mark, Saved
 from sggp.search.steering.finishing import finished
 from sggp.search.steering.losses import Loss
+from sggp.search.steering.own_grammar import confined
 from sggp.search.steering.phases import Leaders, Phased
 from sggp.search.steering.reweighting import Reweighting
 from sggp.search.steering.seeds import seeded
@@ -104,7 +105,8 @@ class _Run:
         self.leg = LEG if budget is not None and hasattr(search, "default_evaluations") else math.inf
         self.timed = budget is None and not own_budget
 
-        self.method = search if task.template is None else Phased(search, Backfitting(task.template))
+        self.method = confined(search, task)
+        self.method = self.method if task.template is None else Phased(self.method, Backfitting(task.template))
         self.method = self.method if task.loss is None else Phased(self.method, Reweighting(task.loss))
         self.task, self.saved, self.key = task, Saved(int(rng.integers(2**63))), ""
         if task.checkpoint is not None:

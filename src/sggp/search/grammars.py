@@ -1,16 +1,20 @@
 """The grammar that a search uses when the user gives none."""
 
 from collections.abc import Sequence
+from itertools import islice, permutations
 
 import numpy as np
 
 from sggp._core.evaluation import Data
+from sggp.language.calls import Definition
 from sggp.language.dimensional import dimensional_rules, unit_box
 from sggp.language.grammar import CONSTANT_RANGE, Grammar
+from sggp.language.rules import Rulebook, leaves
 from sggp.language.vocabulary import Operators, Vocabulary, operator_weights, unrestricted_rules
 from sggp.search.protocol import Task
 
 _PUBLISHED_EXPONENT = 2
+_MOST_USES = 60  # choices of columns for a user's operator
 _ROWS = 256  # that are enough to tell a column's magnitude
 
 
@@ -37,9 +41,24 @@ def task_grammar(
     chosen = operator_weights(task.operators or operators)
     words = Vocabulary(chosen, columns, weighted, constants, leaf_share, magnitudes)
     if task.dimensions is None:
-        return Grammar(unrestricted_rules(words), columns, constant_range)
-    allowed = unit_box(task.dimensions, _PUBLISHED_EXPONENT) if published else None
-    return Grammar(dimensional_rules(task.dimensions, words, allowed, published=published), columns, constant_range)
+        book = unrestricted_rules(words)
+    else:
+        allowed = unit_box(task.dimensions, _PUBLISHED_EXPONENT) if published else None
+        book = dimensional_rules(task.dimensions, words, allowed, published=published)
+    for own in task.definitions:
+        _offer_definition(book, own, task)
+    return Grammar(book, columns, constant_range)
+
+
+def _offer_definition(book: Rulebook, own: Definition, task: Task) -> None:
+    """A user's operator on pure numbers. Two holes would derive two formulas, so a repeated argument is a column."""
+    pure = book.symbols.index("1") if "1" in book.symbols else 0
+    if sum(leaf[0] == "var" for leaf in leaves(own.formula)) == own.arity:
+        book.offer(pure, 1.0, [own.of([("hole", pure)] * own.arity)])
+    else:
+        columns = [j for j in range(task.data.X.shape[1]) if not (task.dimensions and any(task.dimensions.columns[j]))]
+        choices = islice(permutations(columns, own.arity), _MOST_USES)
+        book.offer(pure, 1.0, [own.of([("var", j) for j in chosen]) for chosen in choices])
 
 
 def _magnitudes(data: Data) -> list[float]:

@@ -200,6 +200,18 @@ class SGGP:
             record=min(cost, state.record),
         )
 
+    def admit(self, state: SGGPState, trees: Trees, task: Task) -> SGGPState:
+        """Evaluate `trees`, which derive from the state's grammar, and let them join the population and the elite."""
+        trees = trees.copy()
+        errors, joined = self._errors(trees, task, state.scaled), concatenate([state.population, trees])
+        errors = np.concatenate([state.errors, errors])
+        state = replace(state, evaluations=state.evaluations + len(trees), population=joined, errors=errors)
+        if self.learning != "frequency":
+            return state
+        misfits = np.log(np.maximum(errors, exact_error(task.data)))
+        elite = self._elite(np.argsort(misfits + _NODE_PRICE * joined.sizes, kind="stable"), misfits)
+        return replace(state, elite=joined.take(elite), elite_errors=errors[elite])
+
     def _grammar(self, task: Task) -> Grammar:
         if self.published_grammar:
             grammar = task_grammar(task, operators=_PUBLISHED_OPERATORS, constants=_PUBLISHED_CONSTANTS, published=True)
@@ -247,7 +259,7 @@ class SGGP:
                 scores = evaluation.score(trees, data, task.workers, scaled=scaled)
             return relative_errors(scores.mse, data)
 
-        return task.evaluate(trees, scorer)
+        return task.enforced(trees, task.evaluate(trees, scorer), scaled)
 
     def _elite(self, ranking: NDArray[np.intp], misfits: NDArray[np.float64]) -> NDArray[np.intp]:
         """The best finite formulas, of which those with much the same error count once."""

@@ -10,7 +10,6 @@ from itertools import compress
 import numpy as np
 
 from sggp._core.trees import Formula
-from sggp.language.calls import columns_of
 from sggp.search.finish import Candidate, _front_through, finish
 from sggp.search.modelling.setting import Setting
 from sggp.search.protocol import Task
@@ -18,7 +17,9 @@ from sggp.search.steering.backfitting import Backfitting
 from sggp.search.steering.judging import NONE_ALLOWED, Front, allowed, as_fit, candidates, sample_of
 from sggp.search.steering.losses import Loss
 from sggp.search.steering.naming import with_names
+from sggp.search.steering.own_grammar import derived
 from sggp.search.steering.reweighting import Reweighting
+from sggp.search.steering.seeds import with_required
 
 
 @np.errstate(all="ignore")
@@ -26,6 +27,8 @@ def finished(formulas: Sequence[Formula], task: Task, deadline: float) -> tuple[
     """The front and the choice, and the loss that they were judged by if it is not the squared error."""
     task = replace(task, allows=task.confirms or task.allows)
     formulas = [*formulas, *_usable_guesses(task)]
+    if task.grammar is not None:
+        formulas = derived(formulas, task)
     if task.loss is None:
         return _least_squares(formulas, task, deadline), None
     return Reweighting(task.loss).finished(formulas, task, deadline, partial(_least_squares, deadline=deadline))
@@ -38,7 +41,7 @@ def _least_squares(formulas: list[Formula], task: Task, deadline: float) -> Fron
         )
         return _obeying(candidates(filled, task), task)
     if task.required and task.grammar is None:
-        formulas = [_with_required(formula, task) for formula in [*formulas, ("const", float(task.data.y.mean()))]]
+        formulas = [with_required(formula, task) for formula in [*formulas, ("const", float(task.data.y.mean()))]]
     front, choice = finish(formulas, task, deadline)
     in_time = time.monotonic() < deadline
     if (
@@ -66,20 +69,7 @@ def _obeying(found: list[Candidate], task: Task) -> Front:
 
 def _usable_guesses(task: Task) -> list[Formula]:
     """Whatever the search made of them, the answer should be no worse."""
-    if not task.guesses or task.template is not None:
+    if not task.guesses or task.template is not None or task.grammar is not None:
         return list(task.guesses)
-    if task.grammar is not None:
-        trees, _ = task.grammar.derive(task.guesses)
-        return [trees.formula(t) for t in range(len(trees))]
     setting = Setting(task)
     return [guess for guess in task.guesses if not setting.model(guess).needs & setting.forbidden]
-
-
-def _with_required(formula: Formula, task: Task) -> Formula:
-    """With a small fitted term for each required column that it lacks."""
-    sizes, scale = np.abs(task.data.X[:, task.required]).max(axis=0), float(np.abs(task.data.y).mean()) or 1.0
-    if task.operators is None or {"add", "mul"} <= set(task.operators):
-        for j, size in zip(task.required, sizes.tolist(), strict=True):
-            if j not in columns_of(formula):
-                formula = ("add", formula, ("mul", ("const", 1e-6 * scale / (size or 1)), ("var", j)))
-    return formula
