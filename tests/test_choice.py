@@ -1,11 +1,14 @@
 """Several targets, experiments, and the choice from the front."""
 
+from importlib import import_module
+from itertools import count
+
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.model_selection import GroupKFold, TimeSeriesSplit
+from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 
-from sggp import SymbolicRegressor
+from sggp import Constraints, SymbolicRegressor
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.uniform(1, 3, (90, 2)), columns=["a [m]", "b [s]"])
@@ -156,3 +159,53 @@ def test_any_entry_can_be_chosen():
         model.choose(99)
     with pytest.raises(ValueError, match="no formula has a complexity of at most 0"):
         model.choose(complexity=0)
+
+
+def test_experiments_with_outliers_under_a_robust_loss():
+    y = DECAY + HEIGHTS.repeat(30) * (0.002 * np.random.default_rng(2).normal(size=120) + 2 * (RUNS.index % 13 == 5))
+    model = regressor(experiment="run", loss="huber", max_evaluations=4000).fit(RUNS, y)
+    np.testing.assert_allclose((model.predict(RUNS) - DECAY) / HEIGHTS.repeat(30), 0, atol=0.03)
+    assert (np.diff(model.front_.loss) < 0).all() and model.loss_delta_ > 0
+
+
+def test_experiments_fill_a_template():
+    model = regressor(experiment="run", constraints=Constraints(template="f(t)*exp(-1.0*t)"), max_evaluations=800)
+    np.testing.assert_allclose(model.fit(RUNS, DECAY).predict(RUNS), DECAY, rtol=1e-6)
+
+
+def test_each_experiment_is_monotonic_if_asked():
+    y = TIME * np.repeat([1.0, 2.0, -1.5, 3.0], 30)
+    model = regressor(experiment="run", constraints=Constraints(increasing="t")).fit(RUNS, y)
+    assert (np.diff(model.predict(RUNS).reshape(4, 30)) >= 0).all()
+
+
+def test_another_loss_ranks_the_front_and_the_validation():
+    y = 1.7345 * A + np.random.default_rng(3).normal(0, 0.01, 90) + 50 * (X.index % 15 == 0)
+    model = regressor(loss="absolute", cv=3).fit(X, y, sigma=0.01)
+    errors = [np.mean(np.abs(expression.predict(X) - y)) for expression in model.front_.expression]
+    np.testing.assert_allclose(model.front_.loss, errors)
+    assert model.expression_ == model.front_.expression[model.front_.validation_loss.idxmin()]
+    assert 0.5 < model.reduced_chi2_ < 1.5 and np.ptp(model.predict_interval(X[:1])) < 0.06
+
+
+def test_a_warm_start_keeps_what_was_found():
+    model = regressor(warm_start=True).fit(X, Y)
+    before = model.score(X, Y)
+    assert model.set_params(max_evaluations=1).fit(X[::-1], Y[::-1]).score(X, Y) > before - 1e-4
+    assert model.set_params(warm_start=False).fit(X, Y).score(X, Y) < before - 1e-3
+
+
+@pytest.mark.parametrize("step", ["fronts.assess", "validation.members", "multistart._scattered"])
+def test_ctrl_c_after_the_search_keeps_the_model(step, monkeypatch):
+    module, name = step.split(".")
+    real, calls = getattr(import_module(f"sggp.estimators.{module}"), name), count()
+
+    def interrupted_once(*arguments):
+        if next(calls) == 5:
+            raise KeyboardInterrupt
+        return real(*arguments)
+
+    monkeypatch.setattr(f"sggp.estimators.{step}", interrupted_once)
+    with pytest.warns(UserWarning, match="interrupted"):
+        model = regressor(experiment="run", cv=KFold(4, shuffle=True, random_state=0)).fit(RUNS, DECAY)
+    assert np.isfinite(model.predict(RUNS)).all()

@@ -153,6 +153,12 @@ def test_a_bad_setting_is_named(settings, message):
         regressor(**settings).fit(FRAME, Y)
 
 
+@pytest.mark.parametrize(("shape", "limit"), [((2, 10_001), "10,000"), ((10**8 + 1, 1), "100,000,000 rows")])
+def test_a_table_past_the_limits_is_refused_before_it_is_read(shape, limit):
+    with pytest.raises(ValueError, match=limit):
+        regressor().fit(np.broadcast_to(np.nan, shape), np.broadcast_to(1.0, shape[0]))
+
+
 def test_a_missing_value_is_named():
     with pytest.raises(ValueError, match=r"column 'b' has a missing value \(NaN\) in row 5"):
         regressor().fit(FRAME.assign(b=FRAME.b.mask(FRAME.index == 5)), Y)

@@ -87,6 +87,26 @@ def test_options_are_kept_unless_they_hold_code():
     assert twin.grammar.to_bnf() == grammar.to_bnf() and not hasattr(twin, "feature_names_in_")
 
 
+def test_steering_is_kept_but_for_functions_and_the_checkpoint():
+    limits = sggp.Constraints(max_size=9, max_nesting={"exp": 1}, required=["v"])
+    options = {"constraints": limits, "guesses": ["v*t"], "operators": ["*", "half(u) = u/2"]}
+    model = regressor(loss=lambda y, f: abs(y - f), callbacks=id, checkpoint="run.json", **options).fit(X, Y)
+    twin = reloaded(model)
+    assert twin.get_params() == regressor(**options).get_params()
+    pd.testing.assert_frame_equal(twin.front_, model.front_)
+
+
+def test_the_command_passes_its_steering_on(run):
+    X.assign(**{Y.name: Y}).to_csv("rows.csv", index=False)
+    options = ["--template", "v*f(t)", "--max-size", "9", "--increasing", "t", "--exclude", "spare", "--loss", "huber"]
+    options += ["--constant", "c", "--constant", "k=2 m", "--define", "half(u) = u/2", "--guess", "v*t"]
+    assert run("fit", "rows.csv", *QUICK, *options, "--save", "law.json", "--report", "page.html")[0] == 0
+    model = sggp.load("law.json")
+    assert model.constraints == sggp.Constraints(template="v*f(t)", max_size=9, increasing="t", excluded="spare")
+    assert (model.constants, model.operators, model.guesses) == ({"c": None, "k": "2 m"}, ["half(u) = u/2"], ["v*t"])
+    assert model.loss_delta_ > 0 and model.score(X, Y) > 0.999
+
+
 def test_a_named_constant_is_kept():
     model = regressor(search="sggp", constants=["g"], grammar=sggp.Grammar.from_bnf("<e> ::= g*t"))
     twin = reloaded(model.fit(X, (9.80665 * 60 * X["t [min]"]).rename("u [m/s]")))

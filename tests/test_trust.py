@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
-from sggp import Expression, SymbolicRegressor, fit_formula
+from sggp import Constraints, Expression, SymbolicRegressor, fit_formula
 from sggp.estimators.uncertainty import assess
 from sggp.language.observations import Rows
 from sggp.language.ranges import trusted_range
@@ -31,7 +31,9 @@ def assessed(text, X, y, weights=None, absolute=False):
 
 @pytest.fixture(scope="module")
 def model():
-    return regressor(units=["km", "min"], target_unit="km/h").fit(X, Y)
+    return regressor(
+        units=["km", "min"], target_unit="km/h", constraints=Constraints(max_size=7), guesses="a/b + 1.0"
+    ).fit(X, Y)
 
 
 @pytest.mark.parametrize("option", [{}, {"sigma": SIGMA}, {"sample_weight": 7 / SIGMA**2}], ids=lambda o: str(list(o)))

@@ -20,12 +20,14 @@ if TYPE_CHECKING:
     from sggp.search.alps import ALPS as ALPS
     from sggp.search.ga import GA as GA
     from sggp.search.sggp import SGGP as SGGP
+    from sggp.search.steering import Constraints as Constraints
 
 __version__ = "0.1.0"
 
 # Each name is imported on first use, so that a command pays only for the libraries that it needs.
 _HOMES = {
     "ALPS": "search.alps",
+    "Constraints": "search.steering",
     "Expression": "language.expression",
     "FormulaFit": "estimators.formula",
     "GA": "search.ga",

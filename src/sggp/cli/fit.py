@@ -9,6 +9,8 @@ from typer import BadParameter, Option
 
 from sggp.cli.options import Decimal, Encoding, File, Ignore, Sheet, Size, notify
 
+Texts = list[str] | None
+
 
 def _positive(value: float | None) -> float | None:
     if value is not None and not 0 < value < float("inf"):
@@ -25,17 +27,29 @@ def _threads(value: int) -> int:
 def fit(
     file: File,
     target: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="What to predict; by default the last column. Repeatable.")
+        Texts, Option(metavar="COLUMN", help="What to predict; by default the last column. Repeatable.")
     ] = None,
-    unit: Annotated[list[str] | None, Option(metavar="COLUMN=UNIT", help="A column's unit. Repeatable.")] = None,
+    unit: Annotated[Texts, Option(metavar="COLUMN=UNIT", help="A column's unit. Repeatable.")] = None,
     ignore: Ignore = None,
-    sigma: Annotated[list[str] | None, Option(metavar="COLUMN", help="A target's standard uncertainties.")] = None,
+    sigma: Annotated[Texts, Option(metavar="COLUMN", help="A target's standard uncertainties.")] = None,
     weight: Annotated[str | None, Option(metavar="COLUMN", help="The rows' weights.")] = None,
     experiment: Annotated[
         str | None, Option(metavar="COLUMN", help="Names each row's experiment, which gets constants of its own.")
     ] = None,
     operators: Annotated[str | None, Option(metavar="LIST", help="The operators allowed, as '+,-,*,/,exp'.")] = None,
     grammar: Annotated[Path | None, Option(metavar="FILE", help="A grammar in BNF, instead of operators.")] = None,
+    define: Annotated[Texts, Option(metavar="TEXT", help="An operator, as 'gauss(u) = exp(-u^2)'. Repeatable.")] = None,
+    constant: Annotated[Texts, Option(metavar="NAME[=VALUE]", help="As 'c' or 'g=9.81 m/s^2'. Repeatable.")] = None,
+    guess: Annotated[Texts, Option(metavar="FORMULA", help="A formula to start from. Repeatable.")] = None,
+    template: Annotated[str | None, Option(metavar="FORMULA", help="With free parts, as 'F/K*f(t, K, C)'.")] = None,
+    max_size: Annotated[int | None, Option(metavar="N", min=1, help="The most operators and operands.")] = None,
+    max_depth: Annotated[int | None, Option(metavar="N", min=1, help="The most levels of a formula.")] = None,
+    max_nesting: Annotated[int | None, Option(metavar="N", min=0, help="The most functions in one another.")] = None,
+    require: Annotated[Texts, Option(metavar="COLUMN", help="The formula must use it. Repeatable.")] = None,
+    increasing: Annotated[Texts, Option(metavar="COLUMN", help="The formula never falls along it. Repeatable.")] = None,
+    decreasing: Annotated[Texts, Option(metavar="COLUMN", help="The formula never rises along it. Repeatable.")] = None,
+    exclude: Annotated[Texts, Option(metavar="COLUMN", help="The formula must not use it. Repeatable.")] = None,
+    loss: Annotated[str, Option(metavar="NAME", help="squared, huber or absolute.")] = "squared",
     search: Annotated[str, Option(metavar="NAME", help="auto, sggp, ga or alps.")] = "auto",
     unit_constants: Annotated[bool, Option(help="Whether a constant may carry a unit.")] = True,
     seconds: Annotated[
@@ -44,6 +58,7 @@ def fit(
     evaluations: Annotated[int | None, Option(metavar="N", min=1, help="How many candidates to try at most.")] = None,
     seed: Annotated[int | None, Option(metavar="N", min=0, help="Fixes the result, unless time runs out.")] = None,
     jobs: Annotated[int, Option(metavar="N", callback=_threads, help="Threads; -1 for all cores.")] = -1,
+    checkpoint: Annotated[Path | None, Option(metavar="FILE", help="Keep the progress here, and resume.")] = None,
     validation: Annotated[Path | None, Option(metavar="FILE", help="Rows on which to choose from the front.")] = None,
     folds: Annotated[int | None, Option(metavar="N", min=2, help="Choose by cross-validation in N blocks.")] = None,
     size: Size = None,
@@ -55,15 +70,16 @@ def fit(
     report: Annotated[Path | None, Option(metavar="PAGE", help="Write a report to this HTML file.")] = None,
 ) -> None:
     """Find a formula that gives one column of a table from the others."""
-    from sggp.cli.inputs import assign_roles, listed, read_grammar
+    from sggp.cli.inputs import assign_roles, listed, named_constants, read_grammar
     from sggp.cli.progress import live_progress
     from sggp.cli.results import to_json, to_text
     from sggp.estimators.fitting import fit_model
     from sggp.estimators.model_file import write_model
     from sggp.estimators.settings import Settings
     from sggp.io.tables import read_table
+    from sggp.search.steering import Constraints
 
-    _check_outputs([save, report], [file, validation, grammar])
+    _check_outputs([save, report, checkpoint], [file, validation, grammar])
     read = partial(read_table, sheet=sheet, decimal=decimal, encoding=encoding, ignore=ignore or ())
     table = read(file)
     notices = list(table.attrs["notices"])
@@ -76,17 +92,34 @@ def fit(
         held_out = roles.rows(table, remarks)
         notices += [f"in {validation}, {remark}" for remark in remarks]
     notify([*notices, f"fitting {listed(roles.targets)} to {listed(roles.inputs)} on {len(rows.X):,} rows"])
+    constraints = Constraints(
+        max_size=max_size,
+        max_depth=max_depth,
+        max_nesting=max_nesting,
+        required=require or (),
+        excluded=exclude or (),
+        increasing=increasing or (),
+        decreasing=decreasing or (),
+        template=template,
+    )
     settings = Settings(
         search=search,
         units=roles.stated_units(roles.inputs),
         target_unit=roles.stated_units(roles.targets),
-        operators=None if operators is None else operators.replace(",", " ").split(),
+        operators=None
+        if operators is None and not define
+        else [*(operators or "").replace(",", " ").split(), *(define or [])],
         grammar=None if grammar is None else read_grammar(grammar),
+        constraints=None if constraints == Constraints() else constraints,
+        guesses=guess,
+        loss=loss,
         unit_constants=unit_constants,
+        constants=named_constants(constant or []),
         experiment=roles.experiment,
         cv=folds,
         time_limit=seconds,
         max_evaluations=evaluations,
+        checkpoint=checkpoint,
         n_jobs=jobs,
         random_state=seed,
     )

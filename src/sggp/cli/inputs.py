@@ -103,6 +103,12 @@ def read_grammar(path: Path) -> Grammar:
         raise ValueError(f"{path}: {error}") from None
 
 
+def named_constants(options: Sequence[str]) -> dict[str, str | None] | None:
+    """From NAME, for one that is built in, and NAME=VALUE."""
+    parts = [option.partition("=") for option in options]
+    return {name.strip(): value.strip() if sign else None for name, sign, value in parts} or None
+
+
 def missing_cells(table: pd.DataFrame) -> pd.DataFrame:
     """Which cells are missing. An infinite number is an error."""
     for name, values in table.select_dtypes("number").items():

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from sggp.estimators.fitting import Watcher
 from sggp.language.observations import Observations
-from sggp.search.discovery import Progress
+from sggp.search.protocol import Progress
 
 _TERMINAL_SECONDS = 0.1
 _LOG_SECONDS = 2.0
@@ -18,7 +18,7 @@ def live_progress() -> Iterator[Watcher]:
     """A callback that redraws one line on a terminal, and elsewhere adds a line now and then."""
 
     def status(observations: Observations, progress: Progress) -> str:
-        formula = observations.expression(progress.formula).to_python(digits=4)
+        formula = observations.expression(progress.formula).describe(4).partition("  #")[0]
         return f"{progress.seconds:5.1f} s  {progress.evaluations:>9,} tried  R2 {progress.r2:.6f}  {formula}"
 
     if not sys.stderr.isatty():

@@ -23,9 +23,8 @@ def to_text(model: Model) -> str:
 
 def _summary(model: Model, law: Law) -> dict[str, Any]:
     def scores(entry: Entry) -> dict[str, Any]:
-        optional = {name: getattr(entry, name) for name in ("reduced_chi2", "validation_mse")}
         always = {"formula": entry.expression.to_python(), "r2": entry.r2, "mse": entry.mse}
-        return always | {"complexity": entry.complexity} | {k: v for k, v in optional.items() if v is not None}
+        return always | {"complexity": entry.complexity} | entry.extras
 
     constants = model.constants(law.chosen)
     if model.experiments is not None:
@@ -81,11 +80,10 @@ def _constants(model: Model, law: Law) -> str:
 
 
 def _front(law: Law) -> str:
-    validated = law.chosen.validation_mse is not None
-    rows = [["", "size", "R2", "RMS error", *["validation"] * validated, "formula"]]
+    rows = [["", "size", "R2", *law.chosen.shown_errors, "formula"]]
     for entry in law.front:
-        errors = [f"{math.sqrt(mse):.4g}" for mse in (entry.mse, entry.validation_mse) if mse is not None]
-        formula = entry.expression.to_python(entry.expression.digits)
+        errors = [f"{error:.4g}" for error in entry.shown_errors.values()]
+        formula = entry.expression.display()
         rows.append(["*" * (entry is law.chosen), str(entry.complexity), f"{entry.r2:.6f}", *errors, formula])
     return _aligned(rows)
 

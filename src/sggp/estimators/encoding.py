@@ -12,13 +12,15 @@ import pandas as pd
 
 from sggp.estimators.settings import SEARCHES, Settings
 from sggp.language import bnf
+from sggp.language.constants import NamedConstant
 from sggp.language.expression import Expression
 from sggp.language.grammar import Grammar
 from sggp.language.operators import OPERATORS
 from sggp.language.parsing import MAX_DEPTH
 from sggp.language.rules import LEAVES, Rule, Rulebook, Template
+from sggp.search.steering import Constraints
 
-_OPTION_TYPES: dict[str, Any] = {kind.__name__: kind for kind in SEARCHES.values()}
+_OPTION_TYPES: dict[str, Any] = {kind.__name__: kind for kind in SEARCHES.values()} | {"Constraints": Constraints}
 
 
 class _Unsavable(Exception):
@@ -44,8 +46,8 @@ def decode_index(value: Any, count: float = math.inf) -> int:
 
 def encode_tree(tree: Template) -> str:
     """In postfix order, such as "const:2.5 var:0 mul"."""
-    if tree[0] == "exact" and len(tree) == 4:  # a named constant
-        return f"exact:{float(tree[1])!r}:{quote(tree[2])}:{quote(tree[3], safe='*/()')}"
+    if isinstance(named := tree[1], NamedConstant):
+        return f"exact:{float(named)!r}:{quote(named.name)}:{quote(named.unit or '', safe='*/()')}"
     if tree[0] in LEAVES:
         whole = tree[0] not in ("const", "exact")
         return ":".join([tree[0], *(repr(int(n) if whole and not k else float(n)) for k, n in enumerate(tree[1:]))])
@@ -74,7 +76,7 @@ def _leaf(token: str, columns: int, symbols: int) -> Template:
         case ["const" | "exact" as kind, value] if math.isfinite(float(value)):
             return (kind, float(value))
         case ["exact", value, name, unit] if math.isfinite(float(value)) and unquote(name).isidentifier():
-            return ("exact", float(value), unquote(name), unquote(unit))
+            return ("exact", NamedConstant(float(value), unquote(name), unquote(unit) or None))
         case ["var", column]:
             return ("var", decode_index(int(column), columns))
         case ["hole", symbol]:
@@ -113,18 +115,19 @@ def decode_grammar(saved: dict[str, Any]) -> Grammar:
 
 
 def encode_settings(settings: Settings) -> dict[str, Any]:
-    """Without those that hold code or state, such as a function, a splitter or a generator."""
+    """Without those that hold code or state, such as a function, a splitter or a generator, or the checkpoint."""
     saved = {}
     for field in dataclasses.fields(settings):
         try:
             saved[field.name] = _encode_option(getattr(settings, field.name))
         except _Unsavable:
             continue
+    saved.pop("checkpoint", None)  # a file from elsewhere must not choose where a later fit writes
     return saved
 
 
 def decode_settings(saved: dict[str, Any]) -> Settings:
-    return Settings(**{name: _decode_option(value) for name, value in saved.items()})
+    return Settings(**{name: _decode_option(value) for name, value in saved.items()}, checkpoint=None)
 
 
 def _encode_option(value: Any) -> Any:
@@ -148,7 +151,7 @@ def _encode_option(value: Any) -> Any:
     if isinstance(value, Grammar):
         return {"Grammar": encode_grammar(value)}
     if isinstance(value, Expression):
-        return value.to_python()
+        return value.describe()
     if type(value) in _OPTION_TYPES.values():
         options = {field.name: _encode_option(getattr(value, field.name)) for field in dataclasses.fields(value)}
         return {type(value).__name__: options}

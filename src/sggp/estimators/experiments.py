@@ -13,13 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sggp._core import algebra
+from sggp._core.evaluation import Data
 from sggp._core.normal_form import Exact, Sum
 from sggp._core.trees import Formula
 from sggp._core.workers import Workers
 from sggp.estimators.inputs import Experiments, members
 from sggp.estimators.multistart import Batch, Form
 from sggp.estimators.uncertainty import Array
-from sggp.language.observations import Observations
+from sggp.language.observations import Observations, Rows
 from sggp.language.rules import length, replace_leaves
 from sggp.search.discovery import Discovery
 from sggp.search.modelling import parts
@@ -27,6 +28,8 @@ from sggp.search.modelling.sample import Sample, some_rows
 from sggp.search.modelling.setting import Setting
 from sggp.search.modelling.spelling import spelled
 from sggp.search.protocol import Task
+from sggp.search.steering.constraints import Rules
+from sggp.search.steering.losses import Loss
 
 MAX_EXPERIMENTS = 1000
 FEWEST_ROWS = 3  # in an experiment
@@ -37,6 +40,7 @@ _TRIES = 24  # random starts for a form on an experiment
 _ROUNDS = 6  # of changing one number of the leading form
 _MOST_ENTRIES = 10
 _SECONDS_EACH = 1e-3  # that a form still takes for each experiment, once there is no time for random starts
+_NO_FORM = "no formula was found that is finite, and obeys the constraints, in every experiment"
 _OWN_CONSTANT = 2.0  # nats for each constant of each experiment, before the digits that its rows ask for
 
 
@@ -82,11 +86,13 @@ class Contest:
         groups: Sequence[NDArray[np.intp]],
         rng: np.random.Generator,
         deadline: float,
+        verbatim: bool,
     ) -> None:
         self.observations, self.groups, self.rng, self.deadline = observations, groups, rng, deadline
         self.workers, self.setting = Workers(task.workers.threads), Setting(task)
         self.sample = Sample.of(self.setting, task.data, some_rows(len(task.data.y), 500, rng))
-        self.verbatim = task.grammar is not None  # its formulas must stay as they were derived
+        self.verbatim = verbatim  # formulas from a grammar or a template must stay as they are
+        self.allows = task.allows
         rows = [observations.given.take(groups[k]) for k in _representatives(groups, _COMPARED)]
         self.batches = [Batch(own.thinned(_COMPARED_ROWS)) for own in rows]
         self.trials: dict[Formula, Trial] = {}
@@ -97,10 +103,11 @@ class Contest:
         """The best forms of their sizes, fitted to all experiments. The winner is the first."""
         began = time.monotonic()
         halfway = began + 0.6 * (self.deadline - began)
-        self._enter(("const", self.sample.mean))
+        if not self.verbatim:
+            self._enter(("const", self.sample.mean))
         try:
             for rank, formula in enumerate(self._candidates(discoveries)):
-                if rank and time.monotonic() > halfway:
+                if rank > 1 and time.monotonic() > halfway:
                     break
                 self._enter(formula)
         except KeyboardInterrupt:
@@ -118,7 +125,7 @@ class Contest:
                 finals.append(self._final(trial, batches))
         finals = [trial for trial in finals if trial.score < math.inf]
         if not finals:
-            raise ValueError("no formula was found that is finite on every row of every experiment")
+            raise ValueError(_NO_FORM)
         return sorted(finals, key=lambda trial: trial.score)
 
     def _candidates(self, discoveries: Sequence[Discovery]) -> Iterator[Formula]:
@@ -130,20 +137,20 @@ class Contest:
                     if not self.verbatim:
                         yield from self._spelled([_with_free_coefficients(self.setting.model(formula))])
                     yield formula
-        tried, offset = set[int](), 0.01 * math.sqrt(self.sample.variance)
-        for _ in range(0 if self.verbatim else _ROUNDS):
+        tried, shift = set[int](), 0.01 * math.sqrt(self.sample.variance)
+        for _ in range(0 if self.verbatim or not self.trials else _ROUNDS):
             leader = min(self.trials.values(), key=lambda trial: trial.score)
             if id(leader) in tried:
                 return
             tried.add(id(leader))
-            yield from self._spelled(list(_variants(leader.model, self.setting.target_unit, offset)))
+            yield from self._spelled(list(_variants(leader.model, self.setting.target_unit, shift)))
 
     def _spelled(self, models: list[Sum]) -> list[Formula]:
         return [spelled(model, self.sample) for model in models if self.setting.cost(model) < math.inf]
 
     def _enter(self, formula: Formula) -> None:
         shape = replace_leaves(formula, lambda leaf: ("const",) if leaf[0] == "const" else leaf)
-        if shape not in self.trials:
+        if shape not in self.trials and (self.allows is None or self.allows([formula])[0]):
             model = self.setting.model(formula)
             cost = model.cost  # with no price for units: what differs between experiments usually has one
             form = Form(self.observations.expression(formula, length(formula)), self.observations.given)
@@ -158,7 +165,7 @@ class Contest:
             if not front or trial.errors @ weights < 0.97 * front[-1].errors @ weights:
                 front.append(trial)
         leaders = sorted(trials, key=lambda trial: trial.score)[:3]
-        chosen = [*leaders, *sorted(front, key=lambda trial: trial.score)[: _MOST_ENTRIES - 3], front[0]]
+        chosen = [*leaders, *sorted(front, key=lambda trial: trial.score)[: _MOST_ENTRIES - 3], *front[:1]]
         return list({id(trial): trial for trial in chosen}.values())
 
     def _tries(self) -> int:
@@ -166,7 +173,48 @@ class Contest:
 
     def _final(self, trial: Trial, batches: Sequence[Batch]) -> Trial:
         values, errors = trial.form.fit_each(batches, lambda: 2 * self._tries(), self.rng, self.workers, trial.values)
-        return trial._replace(values=values, errors=errors, score=trial.cost + _score(trial.form, errors, batches))
+        score = trial.cost + _score(trial.form, errors, batches) if self._monotonic(trial.form, values) else math.inf
+        return trial._replace(values=values, errors=errors, score=score)
+
+    def _monotonic(self, form: Form, values: Array) -> bool:
+        """The one rule that the constants decide, and not the form."""
+        if not isinstance(self.allows, Rules) or not self.allows.lines:
+            return True
+        formulas, system = [form.with_values(own).formula for own in values], self.observations.system
+        formulas = formulas if system is None else list(map(system.to_coherent, formulas))
+        return all(all(lines.rise(formulas)) for lines in self.allows.lines)
+
+
+@np.errstate(all="ignore")
+def without_outliers(trial: Trial, rows: Rows, groups: Sequence[NDArray[np.intp]]) -> list[NDArray[np.intp]]:
+    """Each experiment's rows that lie near the form's fit by absolute errors."""
+    kept, loss = [], Loss("absolute")
+    for values, own in zip(trial.values, groups, strict=True):
+        batch = Batch(rows.take(own))
+        inliers = loss.inliers(batch.rows.y, trial.form.refit(values, batch, loss)[1], batch.rows.weights)
+        kept.append(own[inliers] if inliers.sum() > len(values) + FEWEST_ROWS else own)
+    return kept
+
+
+@np.errstate(all="ignore")
+def under_loss(
+    trials: Sequence[Trial], rows: Rows, groups: Sequence[NDArray[np.intp]], loss: Loss
+) -> tuple[list[Trial], Loss]:
+    """With the constants refitted to a loss. Huber's gets its threshold from the winner's errors."""
+    batches, predicted = [Batch(rows.take(own)) for own in groups], np.empty(len(rows.y))
+    for values, own in zip(trials[0].values, groups, strict=True):
+        predicted[own] = trials[0].form.with_values(values).evaluate(rows.X[own])[0]
+    loss, refitted = loss.scaled_to(Data(*rows), np.nan_to_num(predicted)), []
+    for trial in trials:
+        fits = [trial.form.refit(values, batch, loss) for values, batch in zip(trial.values, batches, strict=True)]
+        errors = [
+            np.average((own - b.rows.y) ** 2, weights=b.rows.weights) for (_, own), b in zip(fits, batches, strict=True)
+        ]
+        if np.isfinite(errors).all():
+            refitted.append(trial._replace(values=np.array([values for values, _ in fits]), errors=np.array(errors)))
+    if not refitted:
+        raise ValueError(_NO_FORM)
+    return refitted, loss
 
 
 def _score(form: Form, errors: Array, batches: Sequence[Batch]) -> float:

@@ -2,10 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,22 +14,33 @@ from sggp._core.evaluation import Data
 from sggp._core.workers import Workers
 from sggp.estimators import validation
 from sggp.estimators.blas import one_blas_thread
-from sggp.estimators.experiments import Contest, experiment_rows, searched_rows
+from sggp.estimators.experiments import Contest, experiment_rows, searched_rows, under_loss, without_outliers
 from sggp.estimators.fronts import joint_front, single_front
 from sggp.estimators.inputs import Experiments, Table, checked_rows, find_experiments, for_each_target, split_targets
 from sggp.estimators.model import Entry, Law, Model, Step
 from sggp.estimators.settings import Settings
 from sggp.estimators.uncertainty import misfit_notice
 from sggp.io.arrays import column_labels
+from sggp.language.expression import Expression
 from sggp.language.observations import Observations, Rows, target_name
-from sggp.language.operators import resolve
 from sggp.language.options import random_generator, thread_count
-from sggp.search.discovery import Discovery, Progress, discover
-from sggp.search.protocol import Task
+from sggp.search.discovery import Discovery, discover
+from sggp.search.protocol import Progress, Task
+from sggp.search.steering import steered
+from sggp.search.steering.losses import Loss
 
+T = TypeVar("T")
 Watcher = Callable[[Observations, Progress], None]
 
 _SHORT_TABLE = 100  # rows
+
+
+class _Found(NamedTuple):
+    searches: list[Discovery]
+    front: list[Entry]
+    choice: int
+    loss: Loss | None  # on the target as given
+    interrupted: bool
 
 
 def fit_model(
@@ -40,9 +51,13 @@ def fit_model(
     notify: Callable[[str], None],
     held_out: Table | None = None,
     groups: Any = None,
+    earlier: Model | None = None,
     on_progress: Watcher | None = None,
 ) -> Model:
-    """Find a law for each target. The time limit counts from `started`, a reading of `time.monotonic`."""
+    """Find a law for each target. The time limit counts from `started`, a reading of `time.monotonic`.
+
+    The searches start from the fronts of an `earlier` model.
+    """
     if held_out is not None and settings.cv is not None:
         raise ValueError("give validation rows or cv, not both")
     if groups is not None and settings.cv is None:
@@ -68,6 +83,7 @@ def fit_model(
         )
         for y, unit, sigma in zip(targets, units, sigmas, strict=True)
     ]
+    own = _settings_by_target(settings, names, earlier)
     first = observe[0]()
     for later in observe[1:]:  # a mistake should show before any search, but one copy of the table is enough
         later()
@@ -88,12 +104,26 @@ def fit_model(
             observations = observe[k]() if k else first
             stopped = any(law.interrupted for law in laws)
             end = time.monotonic() if stopped else _after(1 / (len(targets) - k), deadline)
-            fit = _Fit(settings, observations, codes[observations.kept], experiments, on_progress)
+            fit = _Fit(own[k], observations, codes[observations.kept], experiments, on_progress)
             laws.append(fit.law(end, None if tests is None else tests[k], folds))
             if observations.absolute and (misfit := misfit_notice(laws[k].chosen.reduced_chi2, laws[k].rows)):
                 notify(f"{laws[k].target}: " * (len(targets) > 1) + misfit)
     named = all(isinstance(label, str) for label in (column_labels(table.X) or {"": 0}).values())
     return Model(settings, first.columns, tuple(first.units.values()), named, experiments, tuple(laws))
+
+
+def _settings_by_target(settings: Settings, names: Sequence[str], earlier: Model | None) -> list[Settings]:
+    laws = () if earlier is None else earlier.laws
+    fronts = {names[0] if len(laws) == len(names) == 1 else law.target: law.front for law in laws}
+    constraints, guesses = (
+        for_each_target(value, names, option, 0) if isinstance(value, Mapping) else [value] * len(names)
+        for option, value in (("constraints", settings.constraints), ("guesses", settings.guesses))
+    )
+    for k, name in enumerate(names):
+        if name in fronts:
+            given: Any = [guesses[k]] if isinstance(guesses[k], str | Expression) else guesses[k] or []
+            guesses[k] = [*given, *(entry.fits[0].expression for entry in fronts[name])]
+    return [replace(settings, constraints=c, guesses=g) for c, g in zip(constraints, guesses, strict=True)]
 
 
 @dataclass
@@ -110,36 +140,53 @@ class _Fit:
         self, deadline: float, test: tuple[Rows, NDArray[np.intp]] | None, folds: Sequence[validation.Fold] | None
     ) -> Law:
         settings, observations = self.settings, self.observations
-        rng, workers = random_generator(settings.random_state), Workers(thread_count(settings.n_jobs))
+        rng, workers = random_generator(settings.random_state), Workers(thread_count(settings.n_jobs), deadline)
         task = Task(
             observations.data,
             grammar=None if settings.grammar is None else settings.grammar.bind(observations.symbols),
-            operators=None if settings.operators is None else resolve(settings.operators),
             dimensions=None if observations.system is None else observations.system.dimensions,
             workers=workers,
         )
+        options = ("operators", "constraints", "guesses", "loss", "callbacks", "checkpoint", "random_state")
+        task = steered(task, observations, **{option: getattr(settings, option) for option in options})
         # What follows the search needs time too: the standard errors, and the refits of each fold.
         rows = len(observations.given.y)
         reserve = 0.03 + 3e-7 * rows + len(folds or ()) * (0.005 + 2e-5 * min(rows, 5000))
         deadline = max(deadline - reserve, _after(0.7, deadline))
         if self.experiments is None:
-            found = [self._search(task, slice(None), rng, deadline, settings.max_evaluations)]
-            (front, choice), interrupted = single_front(found[0], observations), found[0].interrupted
+            found = self._alone(task, rng, deadline)
         else:
-            found, (front, choice), interrupted = self._across(self.experiments, task, rng, deadline)
+            found = self._across(self.experiments, task, rng, deadline)
 
-        if test is not None:
-            front, choice = validation.choose(front, validation.on_rows(front, *test))
-        elif folds is not None:
-            held_out = validation.across_folds(front, observations.given, self.codes, folds, workers)
-            front, choice = validation.choose(front, held_out)
-        grammar = None if found[0].grammar is None else found[0].grammar.bind(observations.symbols)
-        target, unit = observations.target, observations.target_unit
-        return Law(target, unit, rows, tuple(front), choice, _history(found), grammar, interrupted)
+        front, choice, loss, interrupted = found[1:]
+        try:
+            if test is not None:
+                front, choice = validation.choose(front, validation.on_rows(front, *test), loss)
+            elif folds is not None and not interrupted:
+                held_out = validation.across_folds(front, observations.given, self.codes, folds, workers, loss)
+                front, choice = validation.choose(front, held_out, loss)
+        except KeyboardInterrupt:
+            interrupted = True
+        grammar = found.searches[0].grammar
+        return Law(
+            observations.target,
+            observations.target_unit,
+            rows,
+            tuple(front),
+            choice,
+            _history(found.searches),
+            None if grammar is None else grammar.bind(observations.symbols),
+            interrupted,
+            loss.delta if loss is not None and loss.kind == "huber" else None,
+        )
 
-    def _across(
-        self, experiments: Experiments, task: Task, rng: np.random.Generator, deadline: float
-    ) -> tuple[list[Discovery], tuple[list[Entry], int], bool]:
+    def _alone(self, task: Task, rng: np.random.Generator, deadline: float) -> _Found:
+        found = self._search(task, slice(None), rng, deadline, self.settings.max_evaluations)
+        loss = None if found.loss is None else replace(found.loss, target=None)
+        front, late = _seen_through(lambda: single_front(found, self.observations, loss))
+        return _Found([found], *front, loss, found.interrupted or late)
+
+    def _across(self, experiments: Experiments, task: Task, rng: np.random.Generator, deadline: float) -> _Found:
         groups, budget = experiment_rows(experiments, self.codes), self.settings.max_evaluations
         sources, searches_end = searched_rows(groups), _after(0.55, deadline)
         found: list[Discovery] = []
@@ -149,21 +196,39 @@ class _Fit:
             if found[-1].interrupted:
                 deadline = time.monotonic()
                 break
-        contest = Contest(task, self.observations, groups, rng, _after(0.95, deadline))
-        front = joint_front(contest.decide(found), self.observations, groups)
-        return found, front, found[-1].interrupted or contest.interrupted
+
+        observations, loss = self.observations, None if task.loss is None else replace(task.loss, target=None)
+        verbatim = task.grammar is not None or getattr(self.settings.constraints, "template", None) is not None
+        contest = Contest(task, observations, groups, rng, _after(0.95 if loss is None else 0.4, deadline), verbatim)
+        trials = contest.decide(found)
+        if loss is not None and loss.robust and not contest.interrupted and time.monotonic() < deadline:
+            # Forms are compared by their squared errors, which outliers swamp.
+            inliers = without_outliers(trials[0], observations.given, groups)
+            if sum(map(len, inliers)) < len(self.codes):
+                contest = Contest(task, observations, inliers, rng, _after(0.7, deadline), verbatim)
+                trials = contest.decide(found)
+        if loss is not None:
+            trials, loss = under_loss(trials, observations.given, groups, loss)
+        front, late = _seen_through(lambda: joint_front(trials, observations, groups, loss))
+        return _Found(found, *front, loss, found[-1].interrupted or contest.interrupted or late)
 
     def _search(
         self, task: Task, rows: NDArray[np.intp] | slice, rng: np.random.Generator, deadline: float, budget: int | None
     ) -> Discovery:
-        data = (
-            task.data
-            if isinstance(rows, slice)
-            else Data(*Rows(task.data.X, task.data.y, task.data.weights).take(rows))
-        )
+        data = task.data
+        if not isinstance(rows, slice):
+            data = Data(*Rows(data.X, data.y, data.weights).take(rows))
         task = replace(task, data=_without_repeats(data), workers=Workers(task.workers.threads, deadline))
         watch = None if self.on_progress is None else partial(self.on_progress, self.observations)
         return discover(self.settings.method(), task, rng, budget, watch)
+
+
+def _seen_through(work: Callable[[], T]) -> tuple[T, bool]:
+    """The result of a short step without which a search would be lost, and whether Ctrl-C came during it."""
+    try:
+        return work(), False
+    except KeyboardInterrupt:
+        return work(), True
 
 
 def _after(share: float, deadline: float) -> float:

@@ -61,7 +61,7 @@ class FormulaFit:
     def __repr__(self) -> str:
         chi2 = "" if self.reduced_chi2 is None else f", reduced chi-square {self.reduced_chi2:.4g}"
         scores = f"R2 {self.r2:.6f}, mean squared error {self.mse:.6g}{chi2}"
-        return f"{self.expression.to_python(self.expression.digits)}\n{self.constants}\n{scores}"
+        return f"{self.expression.display()}\n{self.constants}\n{scores}"
 
     def _repr_latex_(self) -> str:
         return self.expression._repr_latex_()

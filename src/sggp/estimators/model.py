@@ -34,7 +34,27 @@ class Entry(NamedTuple):
     expression: Expression  # with experiments, the form: its last variables stand for their constants
     fits: tuple[Fitted, ...]  # one for each experiment, or else the only one
     reduced_chi2: float | None = None  # only if the rows have uncertainties or weights
+    loss: float | None = None  # only if it is not the squared error
     validation_mse: float | None = None
+    validation_loss: float | None = None
+
+    @property
+    def error(self) -> float:
+        """What the front is ranked by."""
+        return self.mse if self.loss is None else self.loss
+
+    @property
+    def extras(self) -> dict[str, float]:
+        """Those of the optional scores that it has."""
+        return {name: value for name in self._field_defaults if (value := getattr(self, name)) is not None}
+
+    @property
+    def shown_errors(self) -> dict[str, float]:
+        """For a table of the front, by heading."""
+        held_out = None if self.validation_mse is None else self.validation_mse**0.5
+        errors = {"RMS error": self.mse**0.5, "loss": self.loss}
+        errors |= {"validation RMS": held_out, "validation loss": self.validation_loss}
+        return {heading: error for heading, error in errors.items() if error is not None}
 
 
 class Step(NamedTuple):
@@ -56,15 +76,15 @@ class Law:
     history: tuple[Step, ...]
     grammar: Grammar | None
     interrupted: bool
+    loss_delta: float | None  # of Huber's loss
 
     @property
     def chosen(self) -> Entry:
         return self.front[self.choice]
 
     def front_table(self) -> pd.DataFrame:
-        fields = ["complexity", "mse", "r2", "reduced_chi2", "validation_mse", "expression"]
-        table = {field: [getattr(entry, field) for entry in self.front] for field in fields}
-        return pd.DataFrame({field: values for field, values in table.items() if values[0] is not None})
+        fields = ["complexity", "mse", "r2", *self.chosen.extras, "expression"]
+        return pd.DataFrame({field: [getattr(entry, field) for entry in self.front] for field in fields})
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from sggp.language.expression import Expression
 FORMAT, VERSION = "sggp-model", 1
 MAX_BYTES = 256 << 20
 
-_SCORES = ("mse", "r2", "reduced_chi2", "validation_mse")
+_SCORES = ("mse", "r2", *Entry._field_defaults)
 _NOISE = ("unit_noise", "usual_noise", "freedom")
 
 
@@ -110,6 +110,7 @@ def _encode_law(law: Law) -> dict[str, Any]:
         "unit": law.unit,
         "rows": law.rows,
         "interrupted": law.interrupted,
+        "loss_delta": encode_number(law.loss_delta),
         "choice": law.choice,
         "front": list(map(entry, law.front)),
         "history": [[int(at[0]), int(at[1]), at.seconds, encode_number(at.r2)] for at in law.history],
@@ -141,6 +142,7 @@ def _decode_law(
         tuple(Step(int(step), int(tried), float(seconds), float(r2)) for step, tried, seconds, r2 in saved["history"]),
         None if saved["grammar"] is None else encoding.decode_grammar(saved["grammar"]),
         bool(saved["interrupted"]),
+        None if saved["loss_delta"] is None else float(saved["loss_delta"]),
     )
 
 

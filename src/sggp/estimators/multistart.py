@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sggp._core import evaluation
-from sggp._core.trees import Trees
+from sggp._core.trees import Trees, pack
 from sggp._core.workers import Workers
 from sggp.estimators.uncertainty import Array, Design
 from sggp.language.expression import Expression, packed
 from sggp.language.observations import Rows
+from sggp.search.steering.losses import Loss
 
 _STARTING_ROWS = 120
 _RETRIES = 5  # times as many starts, for rows that fit much worse than others
@@ -49,6 +50,12 @@ class Form:
         iterations = 12 if tolerance > 1e-6 else 50
         errors = evaluation.fit_constants(trees, data, workers, iterations=iterations, tolerance=tolerance).mse
         return trees.nodes["value"][trees.nodes["fitted"] != 0].reshape(starts.shape), errors
+
+    def refit(self, values: Array, batch: Batch, loss: Loss) -> tuple[Array, Array]:
+        """The constants that lower another loss than the squared error, and their predictions."""
+        tree = self._copies(values[None])
+        tree.nodes["value"][:] = pack([loss.fitted(tree.formula(0), batch.data)]).nodes["value"]
+        return tree.nodes["value"][self.places[self.free]], evaluation.predict(tree, batch.data)[0]
 
     def fit_each(
         self,

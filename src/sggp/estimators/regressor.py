@@ -3,7 +3,7 @@
 import os
 import time
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
 from typing import Any, Self
 
@@ -24,6 +24,7 @@ from sggp.language.grammar import Grammar
 from sggp.language.observations import Units
 from sggp.language.ranges import warn_of_doubtful_rows
 from sggp.search.protocol import Search
+from sggp.search.steering import Constraints
 
 
 class SymbolicRegressor(RegressorMixin, BaseEstimator):
@@ -37,9 +38,15 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     target_unit : str, optional
         Also read from the name of y. For several targets, a list or a dict.
     operators : list of str, optional
-        Such as ``["+", "*", "/", "exp"]``.
+        Such as ``["+", "*", "/", "exp"]``, or definitions such as ``"gauss(u) = exp(-u**2)"``.
     grammar : Grammar, optional
         Which formulas may exist, instead of `operators`. An earlier model's `grammar_` brings its learned weights.
+    constraints : Constraints, optional
+        Limits on size and nesting, a template, and rules on variables. For several targets, it may be a dict.
+    guesses : str, Expression or a list of them, optional
+        Formulas to start from. For several targets, it may be a dict.
+    loss : {"squared", "huber", "absolute"} or a function of (y, predicted), default "squared"
+        A function is slower, and is not saved with the model.
     unit_constants : bool, default True
         Whether a constant may carry a unit.
     constants : list or dict, optional
@@ -52,6 +59,12 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         Seconds for the whole of `fit`.
     max_evaluations : int, optional
         Candidates to try. With neither limit, the search does a fixed amount of work.
+    callbacks : function or list of functions, optional
+        Given the status after each generation. One that returns True ends the search.
+    checkpoint : path, optional
+        A file in which the search keeps its progress, and from which the same fit goes on.
+    warm_start : bool, default False
+        Whether `fit` starts from the front that the model already has.
     n_jobs : int, default -1
         Threads; -1 for all cores.
     random_state : int or generator, optional
@@ -65,10 +78,13 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         Its fitted constants from left to right: value, std_error, unit.
     reduced_chi2_ : float or None
         Only with `sigma` or `sample_weight`.
+    loss_delta_ : float or None
+        Only with Huber's loss: the error, in the target's unit, up to which it is a square.
     expressions_ : dict
         Only with `experiment`: the formula of each. `expression_` then has c_1, c_2, ... for the constants.
     front_ : DataFrame
-        The best formula of each size that beats all smaller ones: complexity, mse, r2, expression.
+        The best formula of each size that beats all smaller ones: complexity, mse, r2, expression, and where they
+        apply reduced_chi2, loss, validation_mse and validation_loss.
     history_ : DataFrame
         The course of the search: generation, evaluations, seconds, r2.
     grammar_ : Grammar or None
@@ -88,12 +104,18 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         target_unit: str | Units = None,
         operators: Iterable[str] | None = None,
         grammar: Grammar | None = None,
+        constraints: Constraints | Mapping[str, Constraints] | None = None,
+        guesses: Any = None,
+        loss: str | Callable[..., Any] = "squared",
         unit_constants: bool = True,
         constants: Constants = None,
         experiment: str | int | None = None,
         cv: Any = None,
         time_limit: float | None = None,
         max_evaluations: int | None = None,
+        callbacks: Any = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        warm_start: bool = False,
         n_jobs: int | None = -1,
         random_state: Any = None,
     ) -> None:
@@ -102,12 +124,18 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         self.target_unit = target_unit
         self.operators = operators
         self.grammar = grammar
+        self.constraints = constraints
+        self.guesses = guesses
+        self.loss = loss
         self.unit_constants = unit_constants
         self.constants = constants
         self.experiment = experiment
         self.cv = cv
         self.time_limit = time_limit
         self.max_evaluations = max_evaluations
+        self.callbacks = callbacks
+        self.checkpoint = checkpoint
+        self.warm_start = warm_start
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -146,6 +174,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
             notify=notices.append,
             held_out=None if X_val is None else Table(X_val, y_val, sample_weight_val),
             groups=groups,
+            earlier=getattr(self, "model_", None) if self.warm_start else None,
         )
         self._show(model)
         if any(law.interrupted for law in model.laws):
@@ -193,6 +222,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         self.expression_ = each(lambda law: law.chosen.expression)
         self.constants_ = each(lambda law: model.constants(law.chosen))
         self.reduced_chi2_ = each(lambda law: law.chosen.reduced_chi2)
+        self.loss_delta_ = each(lambda law: law.loss_delta)
         self.front_ = each(Law.front_table)
         self.history_ = each(lambda law: pd.DataFrame(list(law.history), columns=Step._fields))
         self.grammar_ = each(lambda law: law.grammar)

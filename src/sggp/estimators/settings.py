@@ -1,7 +1,8 @@
 """The options of a fit, as the estimator and the command line both give them."""
 
 import math
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -17,6 +18,7 @@ from sggp.search.auto import Auto
 from sggp.search.ga import GA
 from sggp.search.protocol import Search
 from sggp.search.sggp import SGGP
+from sggp.search.steering import Constraints
 
 SEARCHES: dict[str, Callable[[], Search]] = {"auto": Auto, "sggp": SGGP, "ga": GA, "alps": ALPS}
 
@@ -30,20 +32,27 @@ class Settings:
     target_unit: str | Units = None
     operators: Iterable[str] | None = None
     grammar: Grammar | None = None
+    constraints: Constraints | Mapping[str, Constraints] | None = None
+    guesses: Any = None
+    loss: str | Callable[..., Any] = "squared"
     unit_constants: bool = True
     constants: Constants = None
     experiment: str | int | None = None
     cv: Any = None
     time_limit: float | None = None
     max_evaluations: int | None = None
+    callbacks: Any = None
+    checkpoint: str | os.PathLike[str] | None = None
+    warm_start: bool = False
     n_jobs: int | None = -1
     random_state: Any = None
 
     def __post_init__(self) -> None:
         _check_budget("time_limit", self.time_limit, Real, "a number of seconds")
         _check_budget("max_evaluations", self.max_evaluations, Integral, "a whole number")
-        if not isinstance(self.unit_constants, bool | np.bool_):
-            raise TypeError(f"unit_constants must be True or False, not {self.unit_constants!r}")
+        for name in ("unit_constants", "warm_start"):
+            if not isinstance(flag := getattr(self, name), bool | np.bool_):
+                raise TypeError(f"{name} must be True or False, not {flag!r}")
         if self.grammar is not None and not isinstance(self.grammar, Grammar):
             kind = type(self.grammar).__name__
             raise TypeError(f"grammar must be a Grammar, such as Grammar.from_bnf(text), not {kind}")

@@ -113,7 +113,7 @@ def noise_in(rows: Rows, mse: float, constants: int, absolute: bool) -> tuple[fl
 
 def reduced_chi2(rows: Rows, mse: float, constants: int) -> float:
     freedom = len(rows.y) - constants
-    return mse * _total_weight(rows) / freedom if freedom > 0 else math.nan
+    return mse * total_weight(rows) / freedom if freedom > 0 else math.nan
 
 
 def misfit_notice(chi2: float | None, rows: int) -> str | None:
@@ -133,7 +133,7 @@ def assess(expression: Expression, rows: Rows, sample: Rows, mse: float, absolut
     design = Design.of(packed([expression]), sample)
     free = design.independent(values)
     noise = noise_in(rows, mse, int(free.sum()), absolute)
-    root = design.inverse(free)[0] * (noise[0] * math.sqrt(_total_weight(sample) / _total_weight(rows)))
+    root = design.inverse(free)[0] * (noise[0] * math.sqrt(total_weight(sample) / total_weight(rows)))
     root[~free] = 0
     expression.digits = digits_needed(design, values, sample, mse)
     return Fitted(expression, Uncertainty(root, *noise))
@@ -144,10 +144,10 @@ def digits_needed(design: Design, values: Array, rows: Rows, mse: float) -> int:
     allowed = max(0.02 * math.sqrt(mse), 2e-6 * float(np.ptp(rows.y) or abs(rows.y[0])))
     for digits in (6, 9, 12):
         shifts = np.array([rounded(value, digits) for value in values]) - values
-        if math.hypot(*design.factor @ (shifts * design.sizes)) <= allowed * math.sqrt(_total_weight(rows)):
+        if math.hypot(*design.factor @ (shifts * design.sizes)) <= allowed * math.sqrt(total_weight(rows)):
             return digits
     return _ALL_DIGITS
 
 
-def _total_weight(rows: Rows) -> float:
+def total_weight(rows: Rows) -> float:
     return len(rows.y) if rows.weights is None else float(rows.weights.sum())

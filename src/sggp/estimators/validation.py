@@ -1,19 +1,22 @@
 """Chooses from the front by the error on rows that the constants were not fitted to."""
 
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sggp._core import evaluation
+from sggp._core.trees import pack
 from sggp._core.workers import Workers
 from sggp.estimators.inputs import members
 from sggp.estimators.model import Entry
 from sggp.estimators.uncertainty import Array
 from sggp.language.expression import packed
 from sggp.language.observations import Rows
+from sggp.search.steering.losses import Loss
 
 Fold = tuple[NDArray[np.intp], NDArray[np.intp]]
 
@@ -24,11 +27,7 @@ _TESTED_ROWS = 100_000  # in all
 _ROUNDING = 1e-24  # of the target's mean square
 
 
-class HeldOut(NamedTuple):
-    """Weighted squared errors as entries by rows, with weights that average 1."""
-
-    losses: Array
-    floor: float
+HeldOut = list[tuple[Array, Rows]]  # predictions as entries by rows, and those rows
 
 
 def folds_of(cv: Any, X: Any, y: Any, groups: Any, rows: int, kept: NDArray[np.bool_] | slice) -> list[Fold]:
@@ -56,46 +55,63 @@ def on_rows(front: Sequence[Entry], rows: Rows, codes: NDArray[np.intp]) -> Held
             tested = rows.take(own).thinned(max(_TESTED_ROWS * len(own) // len(codes), 1))
             trees = packed([entry.fits[number].expression for entry in front])
             parts.append((evaluation.predict(trees, evaluation.Data(tested.X)), tested))
-    return _held_out(parts)
+    return parts
 
 
 def across_folds(
-    front: Sequence[Entry], rows: Rows, codes: NDArray[np.intp], folds: Sequence[Fold], workers: Workers
+    front: Sequence[Entry],
+    rows: Rows,
+    codes: NDArray[np.intp],
+    folds: Sequence[Fold],
+    workers: Workers,
+    loss: Loss | None,
 ) -> HeldOut:
-    """The errors on each fold's test rows, with the constants fitted to its training rows."""
-    count, parts = len(front[0].fits), []
+    """The errors on each fold's test rows, with the constants fitted to its training rows.
+
+    The folds that are left at the workers' deadline are passed over.
+    """
+    count, parts, unhurried = len(front[0].fits), HeldOut(), Workers(workers.threads)
     forms = [packed([entry.fits[number].expression for entry in front]) for number in range(count)]
     share = min(_TESTED_ROWS / max(sum(len(test) for _, test in folds), 1), 1)
     for train, test in folds:
+        if parts and time.monotonic() > workers.deadline:
+            break
         for form, fitted, own in zip(forms, members(codes[train], count), members(codes[test], count), strict=True):
             if len(own) and len(fitted):
                 trees, tested = form.copy(), rows.take(test[own]).thinned(max(int(share * len(own)), 1))
                 data = evaluation.Data(*rows.take(train[fitted]).thinned(_FITTED_ROWS))
-                evaluation.fit_constants(trees, data, workers, iterations=20, tolerance=1e-8)
+                if loss is None:
+                    evaluation.fit_constants(trees, data, unhurried, iterations=20, tolerance=1e-8)
+                else:
+                    trees = pack([loss.fitted(trees.formula(t), data, rounds=8) for t in range(len(trees))])
                 parts.append((evaluation.predict(trees, evaluation.Data(tested.X)), tested))
     if not parts:
         raise ValueError("no split of cv has both training and test rows" + " of one experiment" * (count > 1))
-    return _held_out(parts)
+    return parts
 
 
 @np.errstate(all="ignore")
-def choose(front: Sequence[Entry], held_out: HeldOut) -> tuple[list[Entry], int]:
-    """The front with its mean errors, and the smallest entry that trails the best by at most a standard error."""
-    losses, errors = held_out.losses, held_out.losses.mean(axis=1)
-    best = int(np.argmin(errors))
-    if not np.isfinite(errors[best]):
+def choose(front: Sequence[Entry], held_out: HeldOut, loss: Loss | None) -> tuple[list[Entry], int]:
+    """The front with its errors on those rows, and the position of the choice."""
+    predictions, y = np.hstack([values for values, _ in held_out]), np.concatenate([rows.y for _, rows in held_out])
+    weights = np.concatenate([np.ones(len(rows.y)) if rows.weights is None else rows.weights for _, rows in held_out])
+    squares = np.nan_to_num(np.square(predictions - y) * (weights / weights.mean()), nan=np.inf, posinf=np.inf)
+    errors = squares.mean(axis=1)
+    if not np.isfinite(errors).any():
         raise ValueError("no formula of the front is finite on all the validation rows")
-    gaps = (losses - losses[best]) / max(errors[best], held_out.floor)
+    front = [entry._replace(validation_mse=error) for entry, error in zip(front, errors.tolist(), strict=True)]
+    if loss is None:
+        return front, _smallest_near_best(squares, _ROUNDING * np.average(y**2, weights=weights) or 1e-300)
+    losses = [loss(y, predicted, weights) for predicted in predictions]
+    return [entry._replace(validation_loss=own) for entry, own in zip(front, losses, strict=True)], int(
+        np.argmin(losses)
+    )
+
+
+def _smallest_near_best(squares: Array, floor: float) -> int:
+    """The first entry that trails the best by at most a standard error."""
+    errors = squares.mean(axis=1)
+    gaps = (squares - squares[np.argmin(errors)]) / max(errors.min(), floor)
     # A single huge error is its own standard error, so no gap above the best error is put down to chance.
     chance = np.minimum(gaps.std(axis=1) / np.sqrt(gaps.shape[1]), 1)
-    scored = [entry._replace(validation_mse=error) for entry, error in zip(front, errors.tolist(), strict=True)]
-    return scored, int(np.argmax((gaps.mean(axis=1) <= chance) | (errors <= held_out.floor)))
-
-
-@np.errstate(all="ignore")
-def _held_out(parts: Iterable[tuple[Array, Rows]]) -> HeldOut:
-    predictions, tested = zip(*parts, strict=True)
-    y = np.concatenate([rows.y for rows in tested])
-    weights = np.concatenate([np.ones(len(rows.y)) if rows.weights is None else rows.weights for rows in tested])
-    losses = np.square(np.hstack(predictions) - y) * (weights / weights.mean())
-    return HeldOut(np.where(np.isnan(losses), np.inf, losses), _ROUNDING * np.average(y**2, weights=weights) or 1e-300)
+    return int(np.argmax((gaps.mean(axis=1) <= chance) | (errors <= floor)))

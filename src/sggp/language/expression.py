@@ -140,6 +140,10 @@ class Expression:
                 raise ValueError(f"cells names the unknown column {column!r}; {suggestion(column, self.columns)}")
         return exports.to_excel(self.formula, references)
 
+    def display(self) -> str:
+        """For reading: `to_python` with named constants by name, and with `digits` significant digits."""
+        return exports.to_python(*by_name(self.formula, self._identifiers), self.digits)
+
     def describe(self, digits: int | None = None) -> str:
         """`to_python` with named constants by name, then a comment with their values and with each unit."""
         notes = legend(self.formula) + [
@@ -183,8 +187,7 @@ def _check_depth(formula: Formula) -> None:
 
 
 def packed(expressions: Iterable[Expression]) -> Trees:
-    """For the kernels, to which a named constant is only its number."""
-    return pack([replace_leaves(expression.formula, lambda leaf: leaf[:2]) for expression in expressions])
+    return pack([expression.formula for expression in expressions])
 
 
 def renumbered(trees: Trees, held: Sequence[int]) -> Trees:

@@ -1,6 +1,5 @@
 """Gathers what the report says of each target, and fills in the page."""
 
-import math
 import os
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -39,7 +38,7 @@ def write_report(model: "SymbolicRegressor | Model", X: Any, y: Any, path: str |
     with np.errstate(all="ignore"):
         sections = [_Section(fitted, law, *table).content() for law, table in zip(fitted.laws, tables, strict=True)]
     environment = Environment(loader=PackageLoader("sggp.report", ""), autoescape=True, undefined=StrictUndefined)
-    page = environment.get_template("page.html").render(sections=sections, root=math.sqrt, version=sggp.__version__)
+    page = environment.get_template("page.html").render(sections=sections, version=sggp.__version__)
     write_atomically(path, page.encode(errors="replace"))
 
 
