@@ -76,7 +76,7 @@ def interrupts(options: argparse.Namespace) -> None:
             pressed.append(time.monotonic())
             _thread.interrupt_main()
 
-        threading.Timer(3, press).start()
+        threading.Timer(3 + options.rows * 2e-6, press).start()
         sggp.SymbolicRegressor(time_limit=600, n_jobs=2, random_state=0, **case).fit(X, y)
         print(f"{name:<9} {options.rows:,} rows: back {time.monotonic() - pressed[0]:.2f} s after Ctrl-C")
 

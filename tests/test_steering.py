@@ -90,6 +90,11 @@ def test_a_guess_may_be_longer_than_the_search_s_own_formulas(search):
     assert meets(fit(law, evaluations=1000 if search != "auto" else 1, search=search, guesses=guess), law)
 
 
+def test_the_smallest_formula_that_obeys_is_always_found():
+    model = fit(a * b, evaluations=1, search="ga", constraints=C(required=["c", "d"], max_size=3))
+    assert set(model.expression_.variables) == {"c", "d"}
+
+
 def test_a_grammar_and_constraints_hold_together():
     grammar = sggp.Grammar.from_bnf("<e> ::= <e> + <e> | <e>*<e> | <var>")
     model = fit(a * b + c, grammar=grammar, constraints=C(excluded="c", max_size=5))

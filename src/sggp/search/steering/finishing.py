@@ -10,6 +10,7 @@ from itertools import compress
 import numpy as np
 
 from sggp._core.trees import Formula
+from sggp.language.rules import LEAVES
 from sggp.search.finish import Candidate, _front_through, finish
 from sggp.search.modelling.setting import Setting
 from sggp.search.protocol import Task
@@ -19,7 +20,9 @@ from sggp.search.steering.losses import Loss
 from sggp.search.steering.naming import with_names
 from sggp.search.steering.own_grammar import derived
 from sggp.search.steering.reweighting import Reweighting
-from sggp.search.steering.seeds import with_required
+from sggp.search.steering.seeds import bare_formulas, with_required
+
+_ONE = ("exact", 1.0)
 
 
 @np.errstate(all="ignore")
@@ -39,9 +42,10 @@ def _least_squares(formulas: list[Formula], task: Task, deadline: float) -> Fron
         filled = Backfitting(task.template).finished(
             formulas, task, deadline, partial(_least_squares, deadline=deadline)
         )
-        return _obeying(candidates(filled, task), task)
+        return _obeying(candidates([*map(_without_ones, filled)], task), task)
     if task.required and task.grammar is None:
         formulas = [with_required(formula, task) for formula in [*formulas, ("const", float(task.data.y.mean()))]]
+        formulas += bare_formulas(task)
     front, choice = finish(formulas, task, deadline)
     in_time = time.monotonic() < deadline
     if (
@@ -73,3 +77,16 @@ def _usable_guesses(task: Task) -> list[Formula]:
         return list(task.guesses)
     setting = Setting(task)
     return [guess for guess in task.guesses if not setting.model(guess).needs & setting.forbidden]
+
+
+def _without_ones(formula: Formula) -> Formula:
+    """a*1 as a, and a*(1/b) as a/b, which arise where a part meets the template."""
+    if formula[0] in LEAVES:
+        return formula
+    arguments = [*map(_without_ones, formula[1:])]
+    for own, other in (arguments, arguments[::-1]) if formula[0] == "mul" else ():
+        if other == _ONE:
+            return own
+        if other[:2] == ("div", _ONE):
+            return ("div", own, other[2])
+    return (formula[0], *arguments)

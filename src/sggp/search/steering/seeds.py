@@ -32,6 +32,15 @@ def with_required(formula: Formula, task: Task) -> Formula:
     return formula
 
 
+def bare_formulas(task: Task) -> list[Formula]:
+    """The sum and the product of the required columns, than which no formula that holds them all is smaller."""
+    joined: dict[str, Formula] = {}
+    for name in ("add", "mul"):
+        for j in task.required if task.operators is None or name in task.operators else ():
+            joined[name] = (name, joined[name], ("var", j)) if name in joined else ("var", j)
+    return list(joined.values())
+
+
 def _calls(task: Task) -> list[Formula]:
     """The user's operators, applied to columns and scaled to the target."""
     if not task.definitions:
