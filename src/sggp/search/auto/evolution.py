@@ -17,10 +17,12 @@ from sggp.search.modelling.sample import front, spaced
 from sggp.search.modelling.spelling import spelled
 from sggp.search.protocol import Task
 
-_LAYERS = ALPS(population_size=60, max_layers=4, age_gap=5, max_length=30, iterations=8)
+_LAYERS = ALPS(population_size=80, max_layers=3, age_gap=5, max_length=24, iterations=12)
 # A slope and an offset might lie outside a user's grammar.
 _LAYERS_IN_GRAMMAR = replace(_LAYERS, scaling="none", max_length=80, max_depth=20)
 _GENERATIONS = 6
+_SHELTERED = 30  # generations before the front joins a fresh start, whose own finds it would crowd out
+_LEARNING_RATE = 0.3
 _ROWS = 200
 _WORTH = 0.25  # of an evaluation: a child is bred and fitted in compiled code, in a quarter of a candidate's time
 
@@ -30,6 +32,7 @@ class Evolve:
     """Some generations, whose best go to the few rows' pool if `few`, and else to the many rows'."""
 
     few: bool
+    afresh: bool = False  # start from random trees
 
 
 @dataclass(frozen=True)
@@ -40,21 +43,24 @@ class Populations:
     layers: dict[bool, LayeredState] = field(default_factory=dict)
 
     def evolved(
-        self, few: bool, findings: Findings, space: Workspace, task: Task, rng: np.random.Generator, learning: bool
+        self, job: Evolve, findings: Findings, space: Workspace, task: Task, rng: np.random.Generator, learning: bool
     ) -> Populations:
         bound = task.grammar is not None
+        few = job.few and not bound
         search = _LAYERS_IN_GRAMMAR if bound else _LAYERS
         sample = space.few if few else space.many
         rows = sample if bound else sample.take(slice(None, None, max(sample.rows // _ROWS, 1)))
         task = replace(task, data=rows.data, grammar=self.grammar or task.grammar)
-        spent = self.layers[few].evaluations if few in self.layers else 0
-        layers = self.layers.get(few) or search.start(task, rng)
+        earlier = None if job.afresh and not bound else self.layers.get(few)
+        spent, layers = (earlier.evaluations, earlier) if earlier else (0, search.start(task, rng))
 
         grammar = self.grammar or layers.grammar
         seeds = _derived_leaders(grammar, findings, space, few)
         if len(seeds):
-            grammar = grammar.reinforced(seeds) if learning else grammar
-            layers = search.admit(replace(layers, grammar=grammar), seeds, task, layer=-1)
+            grammar = grammar.reinforced(seeds, _LEARNING_RATE) if learning else grammar
+            layers = replace(layers, grammar=grammar)
+            if bound or layers.generation >= _SHELTERED:
+                layers = search.admit(layers, seeds, task, layer=-1)
         for _ in range(_GENERATIONS):
             layers = search.step(layers, task, rng)
         space.setting.evaluations += _WORTH * (layers.evaluations - spent)

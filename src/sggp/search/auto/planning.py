@@ -60,8 +60,8 @@ def episode(findings: Findings, space: Workspace, rng: np.random.Generator) -> l
     if not long and (few, recipe.units) not in findings.solved:
         findings.solved |= {(few, recipe.units)}
         jobs += _usual_solves(Recipe(recipe.columns, recipe.units, recipe.size, recipe.seed), few)
-    elif rng.random() < 0.15:
-        jobs.append(Evolve(few))
+    elif rng.random() < (0.2 if long else 0.35):
+        jobs += [Evolve(few, afresh=not long and rng.random() < 0.5), *[Evolve(few)] * (1 if long else 4)]
     else:
         jobs += [_solve(recipe, few, rng) for _ in range(1 if long else 4)]
         jobs += [Rework((_solve(recipe, few, rng), _solve(recipe, few, rng))) for _ in range(0 if long else 1 + few)]

@@ -25,7 +25,7 @@ class TermSearch:
         self.unit = view.unit if self.lattice.strict else np.zeros_like(view.unit)
         nonzero = view.target != 0
         self.log_target = np.log(np.abs(np.where(nonzero, view.target, 1.0))) - self.unit @ lexicon.logs
-        self.log_weights = view.weights * np.abs(view.target) * (lexicon.logs > -1e4).all(axis=0)
+        self.log_weights = np.nan_to_num(view.weights * np.abs(view.target)) * (lexicon.logs > -1e4).all(axis=0)
         self.log_columns = np.vstack([np.ones(len(nonzero)), self.lattice.basis @ np.maximum(lexicon.logs, -700)])
 
     def power_laws(self) -> list[Sum]:
@@ -33,8 +33,6 @@ class TermSearch:
 
     def product(self) -> list[Sum]:
         """Through the logarithm, with each column's power free."""
-        if not self.log_weights.any():
-            return []
         bank = Bank(self.setting, [(self.lexicon.one, self.lexicon.logarithms)])
         depth = min(self.effort.depth, 3)
         return self._products(
@@ -68,6 +66,8 @@ class TermSearch:
         return models
 
     def _pursue(self, bank: Bank, target: Array, weights: Array, forced: Array, depth: int) -> Iterator[Solution]:
+        if not np.isfinite(weights).all() or not weights.any():
+            return iter(())
         pursuit = Pursuit(bank, target, weights, forced, self.effort.patience)
         return pursuit.solutions(replace(self.effort, depth=depth), self.rng)
 

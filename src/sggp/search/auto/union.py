@@ -32,7 +32,7 @@ class Auto:
     evolution: bool = True
     learning: bool = True
 
-    default_evaluations: ClassVar[int] = 30_000
+    default_evaluations: ClassVar[int] = 20_000
 
     def __post_init__(self) -> None:
         for name in ("term_search", "growth", "evolution", "learning"):
@@ -59,9 +59,7 @@ class Auto:
                 job, rest = Evolve(few=False), [job, *rest]
             if isinstance(job, Evolve):
                 if self.evolution or task.grammar is not None:
-                    populations = populations.evolved(
-                        job.few and task.grammar is None, findings, space, task, rng, self.learning
-                    )
+                    populations = populations.evolved(job, findings, space, task, rng, self.learning)
             elif self.term_search if isinstance(job, Solve | Rework) else self.growth or not isinstance(job, Grow):
                 job.run(findings, space, rng)
 
