@@ -23,6 +23,7 @@ _NEIGHBOURS = 7
 _TRUSTED = 0.7  # the share of rows that a phase keeps when it has little to go on
 _NEAR_BEST = 1.25  # times the lowest absolute loss, past which a formula only looks good by ignoring real structure
 _FITTED_ROWS = 20_000
+_LATE_CELLS = 2_000_000  # rows times entries, once the time is up
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,9 @@ class Reweighting:
     def finished(
         self, formulas: Sequence[Formula], task: Task, deadline: float, finish: Callable[[list[Formula], Task], Front]
     ) -> tuple[Front, Loss]:
-        """Formulas are simplified by least squares on the rows that suit it, and then fitted to the loss on all."""
-        sample, data, late = sample_of(task), task.data, time.monotonic() > deadline
+        """Formulas are simplified by least squares on the rows that suit it, and then fitted to the loss itself."""
+        sample, late = sample_of(task), time.monotonic() > deadline
+        data = _kept(task.data, some_rows(len(task.data.y), _FITTED_ROWS, np.random.default_rng(0)))
         pool = self.judged(self._best_few(formulas, sample) if late else formulas, task)
         predicted = values(pool[0].formula, data) if pool else np.full(len(data.y), np.median(data.y))
         views = [_kept(data, losses.inliers(data.y, predicted, data.weights))]
@@ -78,20 +80,21 @@ class Reweighting:
         fronts = [finish(formulas, replace(task, data=view, loss=None)) for view in views]
 
         loss = self.loss.scaled_to(data, values(fronts[0][1].formula, data))
-        rows = _kept(data, some_rows(len(data.y), _FITTED_ROWS, np.random.default_rng(0)))
 
         def fitted(formula: Formula, chosen: bool) -> Formula:
             exact = _by_likelihood(formula, sample).exact
             if exact or (time.monotonic() > deadline and not (chosen and loss.robust)):
                 return formula
-            found = loss.fitted(formula, rows if chosen else sample.data, 25 if chosen else 8)
+            found = loss.fitted(formula, data if chosen else sample.data, 25 if chosen else 8)
             return found if allowed([found], task)[0] else formula
 
         choices = [fitted(choice.formula, True) for _, choice in fronts]
         others = [fitted(entry.formula, False) for front, choice in fronts for entry in front if entry is not choice]
+        if late:  # each entry costs several passes over all rows
+            others = others[: _LATE_CELLS // len(task.data.y)]
         found = candidates([*choices, *others], task)
         # The front is worked out on stand-ins whose error is the loss.
-        real = {replace(c, mse=loss.on(data, values(c.formula, data))): c for c in found if c.mse < math.inf}
+        real = {replace(c, mse=loss.on(task.data, values(c.formula, task.data))): c for c in found if c.mse < math.inf}
         ranked = [entry for entry in real if entry.mse < math.inf]
         if not ranked:
             raise ValueError("no formula was found whose loss is finite")
