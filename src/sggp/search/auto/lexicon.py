@@ -80,10 +80,10 @@ class Lexicon:
         owners, places = np.nonzero((exponents != 0) & (exponents % 1 == 0) & (np.abs(exponents) <= 2))
         units = lattice.units
         # Its last axis: minus another column, plus another column, minus a point.
-        partners = np.where((units[:, None] == units).all(axis=2), lattice.variable_cost + 1.0, np.inf)
+        partners = np.where((units[:, None] == units).all(axis=2), lattice.variable_cost - 0.2, np.inf)
         np.fill_diagonal(partners, np.inf)
         shifts = np.where(units.any(axis=1), np.inf, _FITTED_COST + 1.5)[:, None].repeat(4, axis=1)
-        options = np.hstack([partners, partners + 0.7, shifts])
+        options = np.hstack([partners, partners + 1.2, shifts])
         costs = lattice.costs(exponents)[owners, None] + options[places]
         chosen = cheapest(costs, self.size // 4, rng, self.recipe.jitter)
         pairs, option = np.divmod(chosen, options.shape[1])

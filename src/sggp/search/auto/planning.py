@@ -79,10 +79,14 @@ def _usual_solves(recipe: Recipe, few: bool) -> list[Job]:
     broad = 2 if few else 6
     plans: list[tuple[Any, str, Effort]] = [
         *[(*form, Effort(depth=4, overshoot=24 * (few and form[0] == "sum"), breadth=broad)) for form in _FORMS[:6]],
-        *[(*form, Effort(2000, True, 4 if few else 3, 30 * few, broad)) for form in _SUMS],
+        *[(*form, Effort(2000, True, 4 if few else 3, 30 * few, broad, anchors=6)) for form in _SUMS],
         *[(*form, Effort(12_000, depth=2, breadth=broad + 1)) for form in _SUMS],
         ("product", "y", Effort(depth=1, breadth=16)),
-        *[(form, name, Effort(1500, True, 3, 16 * few, 1)) for name in OUTER for form in ("sum", "ratio")[: 1 + few]],
+        *[
+            (form, name, Effort(1500, True, 2, breadth=1, anchors=10))
+            for name in OUTER
+            for form in ("sum", "ratio")[: 1 + few]
+        ],
     ]
     return [Solve(recipe, form, name, replace(effort, pairs=few), few, denoised=True) for form, name, effort in plans]
 
@@ -91,7 +95,12 @@ def _solve(recipe: Recipe, few: bool, rng: np.random.Generator) -> Solve:
     form, transform = _FORMS[int(len(_FORMS) * rng.random() ** 1.6)]
     if rng.random() < 0.12:
         transform = any_of(list(OUTER), rng)
-    efforts = [Effort(depth=4), Effort(4000, True, 3), Effort(4000, depth=2, breadth=10), Effort(20_000, depth=3)]
+    efforts = [
+        Effort(depth=4),
+        Effort(4000, True, 3, anchors=12),
+        Effort(4000, depth=2, breadth=10),
+        Effort(20_000, depth=3),
+    ]
     if few:
         efforts += [Effort(depth=5, overshoot=30, breadth=1), Effort(5000, True, 4, 40, breadth=1)]
     effort = any_of(efforts, rng)

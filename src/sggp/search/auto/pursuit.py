@@ -22,6 +22,7 @@ class Effort:
     breadth: int = 3  # how many choices are offered for each of the first terms
     patience: float = 40.0  # the nats that an error lower by a factor of e is worth
     pairs: bool = True  # whether to check every pair of terms for completing an exact fit
+    anchors: int = 0  # how many of the cheapest terms to check with every pair
     detour: int = 0  # how far down the list of the best the first term is, so that another run ends elsewhere
 
 
@@ -93,6 +94,23 @@ class Pursuit:
             column, dot = self._columns(chosen[-1:])
             columns, dots = np.vstack([columns, column]), np.vstack([dots, dot])
         yield self._solved(chosen)
+        if effort.pairs and effort.anchors and room >= 3:
+            yield from self._triples(effort.anchors, rng)
+
+    def _triples(self, count: int, rng: np.random.Generator) -> Iterator[Solution]:
+        """Exact fits by any two terms and one of the cheapest, however badly that one fits alone."""
+        usable = np.flatnonzero(self.outside > 1e-9 * self.norms)
+        anchors = usable[np.argsort(self.bank.costs[usable] + rng.random(len(usable)), kind="stable")[:count]].tolist()
+        columns, dots = self._columns(anchors)
+        overlaps = self.bank.dots(self.left[None] * self.weights)[0]
+        for anchor, column, dot in zip(anchors, columns, dots, strict=True):
+            length = np.sqrt(column @ column)
+            column, dot, share = column / length, dot / length, column @ self.left / length
+            state = self.left - share * column, overlaps - share * dot, self.outside - dot * dot
+            for pair in self._completing_pairs(column[:, None], *state, rng):
+                if (solution := self._solved([anchor, *pair])).error < 1e-16:
+                    yield solution
+                    return
 
     def _outside_forced(self, vector: Array) -> Array:
         return vector - (vector @ self.fixed.T) @ self.fixed
