@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from sggp._core import algebra
 from sggp._core.evaluation import Data
-from sggp._core.normal_form import Exact, Sum
+from sggp._core.normal_form import Call, Exact, Sum
 from sggp._core.trees import Formula
 from sggp._core.workers import Workers
 from sggp.estimators.inputs import Experiments, members
@@ -235,11 +235,16 @@ def _with_free_coefficients(model: Sum) -> Sum:
 
 
 def _variants(model: Sum, unit: float | None, offset: float) -> Iterator[Sum]:
-    """With one exact number set free, one number made simpler, one term dropped, or an offset added."""
+    """With one exact number set free, one number or function made simpler, one term dropped, or an offset added."""
     numbers = list(parts.numbers(model, unit))
     values = [number.value for number in numbers]
     if all(term.factors for term in model.terms):
         yield algebra.add([model, algebra.constant(offset)])
+    # Within the rows' range, a function may only stand in for a line or a parabola.
+    for call in [number.base for number in numbers if isinstance(number.base, Call)]:
+        inner = call.arguments[0]
+        parabola = algebra.scale(algebra.power(inner, Exact(2)), parts.MINUS)
+        yield from (algebra.substitute(model, {call: simpler}) for simpler in (inner, parabola))
     for k, number in enumerate(numbers):
         options: list[float] = []
         if parts.is_exact(number.value):
