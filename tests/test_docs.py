@@ -3,16 +3,19 @@
 import doctest
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
 from typer.main import get_command
 
+from sggp import SymbolicRegressor
 from sggp.cli import app, main
 from sggp.language.operators import OPERATORS
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", "docs/getting-started.md", "docs/api.md", "docs/cli.md", "docs/tables.md"]
+TOPICS = ["getting-started", "api", "cli", "tables", "trust", "choosing", "saving", "steering"]
+PAGES = ["README.md", *(f"docs/{topic}.md" for topic in TOPICS)]
 
 
 def read(page):
@@ -20,19 +23,22 @@ def read(page):
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_examples(page, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    commands = re.findall(r"\bsggp (fit examples/[^#`\n]*)", read(page))
+def test_examples(page, monkeypatch, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    commands = re.findall(r"\bsggp (fit examples/[^#`\n]*|(?:predict|export) \w+\.json[^#`\n]*)", read(page))
     for command in commands:
         with pytest.raises(SystemExit, match="^0$"):
-            main([*shlex.split(command), "--evaluations", "100"])
+            main([*shlex.split(command), *["--evaluations", "100"] * command.startswith("fit")])
     session = doctest.DocTestParser().get_doctest(read(page).replace("```", ""), {}, page, page, 0)
     result = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE).run(session)
     assert result.failed == 0 and result.attempted + len(commands) > 0
 
 
 def test_the_references_are_complete():
-    options = [name for option in get_command(app).commands["fit"].params for name in option.opts if name[0] == "-"]
+    commands = [get_command(app).commands[name] for name in ("fit", "predict", "export")]
+    assert [name for name in SymbolicRegressor().get_params() if f"`{name}`" not in read("docs/api.md")] == []
+    options = [name for command in commands for option in command.params for name in option.opts if name[0] == "-"]
     assert [name for name in options if f"`{name}" not in read("docs/cli.md")] == []
     assert [name for name in OPERATORS if f"`{name}`" not in read("docs/api.md")] == []
 
