@@ -8,21 +8,19 @@ import argparse
 import random
 import resource
 import time
+from dataclasses import replace
 from statistics import mean, median
 
 import numpy as np
 
 from sggp import SGGP, reference
-from sggp._core import evaluation
 from sggp._core.trees import pack
 from sggp._core.workers import Workers
-from sggp.language.units import UnitSystem
 from sggp.reference.sampling import Sampler, updated
-from sggp.search.fitness import exact_error
+from sggp.search.finish import with_scaling
 from sggp.search.loop import generations
-from sggp.search.protocol import Task
+from sggp.studies.kelvin_voigt import is_the_law, most_accurate, new_task
 
-UNITS = {"F": "N", "K": "N/m", "C": "N*s/m", "t": "s"}
 SEARCHES = {
     "default": (SGGP(), 100_000),
     "vectorial": (SGGP.published(vectorial=True), None),
@@ -30,21 +28,8 @@ SEARCHES = {
 }
 
 
-def measurements(rng, rows, low=1.0, high=5.0):
-    X = rng.uniform([low, low, low, 0], high, (rows, 4))
-    force, stiffness, viscosity, seconds = X.T
-    return evaluation.Data(X, force / stiffness * (1 - np.exp(-stiffness * seconds / viscosity)))
-
-
 def make_task(rng, threads=1):
-    return Task(measurements(rng, 32), dimensions=UnitSystem(UNITS, "m").dimensions, workers=Workers(threads))
-
-
-def is_the_law(tree, scaled, task, rng):
-    """Whether the relative error is below 1e-9 on new points from wider ranges."""
-    scores, new = evaluation.score(tree, task.data, scaled=scaled), measurements(rng, 1000, 0.5, 10.0)
-    residuals = scores.offset[0] + scores.slope[0] * evaluation.predict(tree, new)[0] - new.y
-    return bool(np.linalg.norm(residuals) < 1e-9 * np.linalg.norm(new.y))
+    return replace(new_task(rng), workers=Workers(threads))
 
 
 def peak_megabytes():
@@ -57,15 +42,14 @@ def run(search, budget, seed):
     began = time.process_time()
     for state in generations(search, task, rng, budget):
         sizes.append(len(state.population.nodes) / len(state.population))
-        # The answer is the most accurate formula, and of the exact ones the shortest.
-        errors, lengths = np.maximum(state.errors, exact_error(task.data)), state.population.sizes
-        k = np.where(errors == errors.min(), lengths, np.inf).argmin()
-        if (errors[k], lengths[k]) < least:
-            least, best = (errors[k], lengths[k]), state.population.take([k])
+        rank, tree = most_accurate(state, task)
+        if rank < least:
+            least, best = rank, tree
         if state.generation == 100:
             memory = peak_megabytes()
     seconds = time.process_time() - began
-    found = is_the_law(best, state.scaled, task, rng) and state.evaluations <= (budget or np.inf)
+    best = pack(with_scaling(best, task.data)) if state.scaled else best
+    found = is_the_law(best) and state.evaluations <= (budget or np.inf)
     return found, state.evaluations, seconds, sizes[0], sizes[-1], peak_megabytes() - (memory or peak_megabytes())
 
 

@@ -30,6 +30,13 @@ _NEEDS = {
 }
 
 
+def extinction_classes(frequencies: pd.DataFrame) -> pd.Series:
+    """Each variable's class, from its frequencies by generation."""
+    absent = frequencies == 0
+    classes = np.take(EXTINCTION_CLASSES, absent.any().to_numpy(int) + absent.iloc[-1].to_numpy(int))
+    return pd.Series(classes, absent.columns, name="extinction")
+
+
 class _Measure:
     """An attribute that is a recorded frame, or says why there is none."""
 
@@ -103,9 +110,7 @@ class History:
 
     def extinction(self) -> pd.Series:
         """By variable: "permanently" if the last generation lacks it, "momentarily" if another does, else "never"."""
-        absent = self.frequencies == 0
-        classes = np.take(EXTINCTION_CLASSES, absent.any().to_numpy(int) + absent.iloc[-1].to_numpy(int))
-        return pd.Series(classes, absent.columns, name="extinction")
+        return extinction_classes(self.frequencies)
 
     def recovery(self, target: float = TARGET) -> pd.DataFrame:
         """A row for the start and for each change of the hidden state, about the time until the next change.
