@@ -161,10 +161,12 @@ class _Fit:
         front, choice, loss, interrupted = found[1:]
         try:
             if test is not None:
-                front, choice = validation.choose(front, validation.on_rows(front, *test), loss)
+                front, choice = validation.choose(
+                    front, validation.on_rows(front, *test), loss, validation.SLACK_ON_ROWS
+                )
             elif folds is not None and not interrupted:
                 held_out = validation.across_folds(front, observations.given, self.codes, folds, workers, loss)
-                front, choice = validation.choose(front, held_out, loss)
+                front, choice = validation.choose(front, held_out, loss, validation.SLACK_ON_FOLDS)
         except KeyboardInterrupt:
             interrupted = True
         grammar = found.searches[0].grammar

@@ -21,6 +21,8 @@ from sggp.search.steering.losses import Loss
 Fold = tuple[NDArray[np.intp], NDArray[np.intp]]
 
 MAX_FOLDS = 1000
+# Standard errors by which a smaller entry may trail. The search has seen the folds' rows, which flatters large forms.
+SLACK_ON_ROWS, SLACK_ON_FOLDS = 1.0, 2.0
 
 _FITTED_ROWS = 5000  # of a fold
 _TESTED_ROWS = 100_000  # in all
@@ -91,7 +93,7 @@ def across_folds(
 
 
 @np.errstate(all="ignore")
-def choose(front: Sequence[Entry], held_out: HeldOut, loss: Loss | None) -> tuple[list[Entry], int]:
+def choose(front: Sequence[Entry], held_out: HeldOut, loss: Loss | None, slack: float) -> tuple[list[Entry], int]:
     """The front with its errors on those rows, and the position of the choice."""
     predictions, y = np.hstack([values for values, _ in held_out]), np.concatenate([rows.y for _, rows in held_out])
     weights = np.concatenate([np.ones(len(rows.y)) if rows.weights is None else rows.weights for _, rows in held_out])
@@ -101,17 +103,17 @@ def choose(front: Sequence[Entry], held_out: HeldOut, loss: Loss | None) -> tupl
         raise ValueError("no formula of the front is finite on all the validation rows")
     front = [entry._replace(validation_mse=error) for entry, error in zip(front, errors.tolist(), strict=True)]
     if loss is None:
-        return front, _smallest_near_best(squares, _ROUNDING * np.average(y**2, weights=weights) or 1e-300)
+        return front, _smallest_near_best(squares, _ROUNDING * np.average(y**2, weights=weights) or 1e-300, slack)
     losses = [loss(y, predicted, weights) for predicted in predictions]
     return [entry._replace(validation_loss=own) for entry, own in zip(front, losses, strict=True)], int(
         np.argmin(losses)
     )
 
 
-def _smallest_near_best(squares: Array, floor: float) -> int:
-    """The first entry that trails the best by at most a standard error."""
+def _smallest_near_best(squares: Array, floor: float, slack: float) -> int:
+    """The first entry that trails the best by at most `slack` standard errors."""
     errors = squares.mean(axis=1)
     gaps = (squares - squares[np.argmin(errors)]) / max(errors.min(), floor)
     # A single huge error is its own standard error, so no gap above the best error is put down to chance.
-    chance = np.minimum(gaps.std(axis=1) / np.sqrt(gaps.shape[1]), 1)
+    chance = np.minimum(slack * gaps.std(axis=1) / np.sqrt(gaps.shape[1]), 1)
     return int(np.argmax((gaps.mean(axis=1) <= chance) | (errors <= floor)))
