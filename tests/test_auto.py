@@ -146,6 +146,8 @@ def test_each_part_alone_beats_a_line(part):
     [
         ("1.0 + 0.2*x0 + 0.1/(x0 + 0.5)", True),
         ("1.0 + 0.2*x0 + 1e-9/(x0 - 2.5)", False),
+        ("0.5*x0*exp(1e-9/(x0 - 2))", False),
+        ("0.5/(x0 - 2)", True),
         ("1.0 + 0.2*x0 + 1e40*exp(-93.0*x0)", False),
     ],
 )

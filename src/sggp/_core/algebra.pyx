@@ -153,7 +153,7 @@ cdef Sum _exponential(Sum argument):
     for term in argument.terms:
         if not term.factors and term.coefficient == 0:
             continue
-        if not term.factors and not is_exact(term.coefficient) and fabs(term.coefficient) < 200:
+        if not term.factors and fabs(term.coefficient) < 200:
             outside = scale(outside, exp(term.coefficient))
         elif len(term.factors) == 1 and term.factors[0][1] == 1 and getattr(term.factors[0][0], "name", "") == "log":
             outside = multiply(outside, power(term.factors[0][0].arguments[0], term.coefficient))

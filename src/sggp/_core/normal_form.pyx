@@ -152,7 +152,7 @@ cdef class Term(Part):
             self.size += 1
             self.needs |= _MUL if above else 0
         self.shape = mix(self.shape + (_hash(coefficient) if exact else 2))
-        self.identity = mix(self.body + _hash(coefficient))
+        self.identity = mix(self.body + _hash(coefficient) + self.constants)
 
     cdef tuple emit(self):
         cdef tuple above = None, below = None, power

@@ -53,7 +53,7 @@ def finish(formulas: list[Formula], task: Task, deadline: float) -> tuple[list[C
     if not candidates:
         raise ValueError("no formula of this grammar was found that is finite on every row")
     choice = candidates[0] if errors[0] < math.inf else min(candidates, key=lambda candidate: candidate.mse)
-    return _front_through(choice, candidates, sample.floor * sample.variance), choice
+    return front_through(choice, candidates, sample.floor * sample.variance), choice
 
 
 def with_scaling(trees: Trees, data: evaluation.Data) -> list[Formula]:
@@ -108,7 +108,7 @@ def _as_derived(formulas: list[Formula], sample: Sample) -> tuple[list[Formula],
     return formulas, formulas[min(range(len(fits)), key=lambda t: (ranks[t], trees.sizes[t]))]
 
 
-def _front_through(choice: Candidate, candidates: list[Candidate], rounding: float) -> list[Candidate]:
+def front_through(choice: Candidate, candidates: list[Candidate], rounding: float) -> list[Candidate]:
     """By rising complexity and falling error. One that beats the choice in no more nodes is overfitted, and goes."""
     kept: list[Candidate] = []
     rivals = [

@@ -57,6 +57,11 @@ class Bank:
         few, many = self._blocks[block]
         return algebra.multiply(few.build(first), many.build(second))
 
+    def combined(self, indices: list[int], coefficients: Array) -> Sum:
+        return algebra.add(
+            [algebra.scale(self.build(i), c) for i, c in zip(indices, coefficients.tolist(), strict=True)]
+        )
+
     def unlike(self, indices: list[int], count: int) -> list[int]:
         """The first `count` that differ in more than fitted values, since fitting would make those the same."""
         kinds: dict[int, int] = {}

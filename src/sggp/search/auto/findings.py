@@ -56,7 +56,7 @@ class Findings:
         if best is None:
             return False
         if self.exact:
-            return unchallenged >= 400 * max(best.model.constants - 2, 0) ** 2 + max(best.cost - 22, 0) ** 2 / 2
+            return unchallenged >= 400 * max(best.model.constants - 2, 0) ** 2 + max(best.cost - 22, 0) ** 2 * 1.5
         if not len(space.screen.varying):
             return True
         return best.loss < 0.3 and unchallenged > 1200 * math.exp(min(best.cost / 20, 50)) and self.noisy

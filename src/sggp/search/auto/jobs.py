@@ -10,10 +10,12 @@ from sggp._core import algebra
 from sggp._core.normal_form import Sum
 from sggp._core.trees import Formula
 from sggp.search.auto import growth, views
+from sggp.search.auto.bank import Bank
 from sggp.search.auto.findings import Findings
 from sggp.search.auto.lexicon import Lexicon, Recipe
 from sggp.search.auto.pool import Pool
-from sggp.search.auto.pursuit import Effort
+from sggp.search.auto.pursuit import Effort, Pursuit
+from sggp.search.auto.shelves import Shelf, unit_shelf
 from sggp.search.auto.sites import any_site, tangled_site
 from sggp.search.auto.term_search import TermSearch
 from sggp.search.auto.workspace import Workspace
@@ -21,6 +23,8 @@ from sggp.search.modelling import parts
 from sggp.search.modelling.linearisation import Linearisation
 from sggp.search.modelling.sample import Sample, front
 from sggp.search.modelling.tidying import with_tidied
+
+_LINEAR_TERMS = 15
 
 
 @dataclass(frozen=True)
@@ -128,19 +132,20 @@ class Guesses:
 
 @dataclass(frozen=True)
 class Baselines:
-    """A constant and a linear fit, which no answer should fall short of."""
-
-    columns: tuple[int, ...]
+    """A constant and stepwise linear fits over all columns, which no answer should fall short of."""
 
     def run(self, findings: Findings, space: Workspace, rng: np.random.Generator) -> None:
-        many, variables = space.many, space.setting.variables
-        centres = many.X[:, self.columns].mean(axis=0)
-        columns = many.X[:, self.columns] - centres
-        sizes = np.abs(columns).max(axis=0)
-        slopes = np.linalg.lstsq(columns / sizes * many.roots[:, None], (many.y - many.mean) * many.roots)[0] / sizes
-        terms = [algebra.scale(variables[j], slope) for j, slope in zip(self.columns, slopes.tolist(), strict=True)]
-        line = algebra.add([*terms, algebra.constant(float(many.mean - slopes @ centres))])
-        adopt([algebra.constant(many.mean), line], findings, space, few=False, young=False)
+        many, columns = space.many, space.screen.varying
+        models, centres = [algebra.constant(many.mean)], many.X.mean(axis=0)[columns]
+        shelf = Shelf(
+            many.X.T[columns] - centres[:, None], np.zeros(len(columns)), lambda j: space.setting.variables[columns[j]]
+        )
+        bank = Bank(space.setting, [(unit_shelf(many.rows), shelf)])
+        effort = Effort(depth=min(space.max_size // 4, _LINEAR_TERMS), breadth=1, pairs=False)
+        for line in Pursuit(bank, many.y, many.roots, np.ones((1, many.rows)), 1.0).solutions(effort, rng):
+            offset = algebra.constant(float(line.forced[0] - line.coefficients @ centres[line.terms]))
+            models.append(algebra.add([bank.combined(line.terms, line.coefficients), offset]))
+        findings.add(with_tidied(many.fit(models, iterations=2), many, 1), space, few=False, young=False)
 
 
 def adopt(models: list[Sum], findings: Findings, space: Workspace, few: bool, young: bool = True) -> None:

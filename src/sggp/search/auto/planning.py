@@ -33,7 +33,7 @@ def opening(space: Workspace, rng: np.random.Generator) -> list[Job]:
     setting, varying = space.setting, tuple(space.screen.varying.tolist())
     wide = len(varying) > MOST_COLUMNS + 2
     columns = space.screen.columns(set(), space.many.y, MOST_COLUMNS, rng) if wide else varying
-    jobs: list[Job] = [Baselines(varying if len(varying) <= 30 else columns)]
+    jobs: list[Job] = [Baselines()]
     if not columns:
         return jobs
     stated = space.stated_units(columns)
@@ -41,9 +41,10 @@ def opening(space: Workspace, rng: np.random.Generator) -> list[Job]:
     recipes = [Recipe(columns, units, shelf_size(space, columns, units), int(rng.integers(2**32))) for units in kinds]
     jobs[:0] = [Solve(recipe, "power_laws") for recipe in recipes]
     for recipe in recipes:
-        jobs += _usual_solves(recipe, few=True)
+        solves = _usual_solves(recipe, few=True)
         dense = replace(recipe, size=100, powers="natural")
-        jobs += [Solve(dense, *form, Effort(depth=5, overshoot=24, breadth=1)) for form in _SUMS]
+        solves[6:6] = [Solve(dense, *form, Effort(depth=5, overshoot=24, breadth=1)) for form in _SUMS[::3]]
+        jobs += solves[:8] if space.rounded else solves
         jobs += [Solve(recipe, "power_laws", few=False), *[Grow(replace(recipe, size=300), False, False, 0, 40)] * 2]
     return jobs
 

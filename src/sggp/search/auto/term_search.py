@@ -42,7 +42,7 @@ class TermSearch:
     def sum(self) -> list[Sum]:
         bank = Bank(self.setting, self._terms())
         solutions = self._pursue(bank, self.view.target, self.view.weights, self.log_columns[:0], self.effort.depth)
-        return [self.view.restore(_combined(bank, s.terms, s.coefficients)) for s in solutions if s.terms]
+        return [self.view.restore(bank.combined(s.terms, s.coefficients)) for s in solutions if s.terms]
 
     def ratio(self) -> list[Sum]:
         """The target times a denominator is a numerator. The denominator's mean is 1, so that it cannot vanish."""
@@ -60,8 +60,8 @@ class TermSearch:
             under = indices < len(below)
             if under.any() and not under.all():
                 constant = algebra.constant(float(1 - coefficients[under] @ means[indices[under]]))
-                denominator = algebra.add([constant, _combined(bank, indices[under].tolist(), coefficients[under])])
-                numerator = _combined(bank, indices[~under].tolist(), coefficients[~under])
+                denominator = algebra.add([constant, bank.combined(indices[under].tolist(), coefficients[under])])
+                numerator = bank.combined(indices[~under].tolist(), coefficients[~under])
                 models.append(self.view.restore(algebra.multiply(numerator, algebra.power(denominator, Exact(-1)))))
         return models
 
@@ -118,10 +118,6 @@ def matching(values: Array, targets: Array) -> list[float]:
     peaks = np.abs(values).max(axis=1)
     values = values / peaks[:, None]
     return ((values * targets).sum(axis=1) / (values * values).sum(axis=1) / peaks).tolist()
-
-
-def _combined(bank: Bank, terms: list[int], coefficients: Array) -> Sum:
-    return algebra.add([algebra.scale(bank.build(t), c) for t, c in zip(terms, coefficients.tolist(), strict=True)])
 
 
 def _is_exponential(part: Sum) -> bool:

@@ -97,7 +97,11 @@ class Auto:
             scaled=False,
             grammar=None,
             space=space,
-            findings=Findings(solved=frozenset((True, job.recipe.units) for job in agenda if isinstance(job, Solve))),
+            findings=Findings(
+                solved=frozenset(
+                    (True, job.recipe.units) for job in agenda if isinstance(job, Solve) and not space.rounded
+                )
+            ),
             agenda=agenda,
             populations=Populations(),
         )

@@ -14,7 +14,7 @@ from sggp.search.modelling.sample import Sample, some_rows
 from sggp.search.modelling.setting import Setting
 from sggp.search.protocol import Task
 
-_MANY_ROWS, _FEW_ROWS = 2000, 128
+_MANY_ROWS, _FEW_ROWS = 1500, 128
 _MAX_SIZE = 60  # operators, variables and numbers
 
 

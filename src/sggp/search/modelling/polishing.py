@@ -38,7 +38,12 @@ def with_doubts_fitted(fit: Fit, sample: Sample) -> Fit:
 
 
 def with_short_digits(fit: Fit, sample: Sample) -> Fit:
-    """3.7 for 3.7000000000000006, if the fit stays exact."""
+    """3.7 for 3.7000000000000006, if the fit stays exact; and beside such measured constants, 3.6 for 18/5."""
+    if fit.model.constants:
+        numbers = parts.numbers(fit.model, None)
+        fit = fit._replace(
+            model=algebra.renumber(fit.model, [float(n.value) if _is_decimal(n) else n.value for n in numbers])
+        )
     values = [n.value for n in parts.numbers(fit.model, None) if not is_exact(n.value)]
     for digits in (9, 11):
         short = [
@@ -49,6 +54,10 @@ def with_short_digits(fit: Fit, sample: Sample) -> Fit:
         if sample.exact(rounded):
             return rounded
     return fit
+
+
+def _is_decimal(number: parts.Number) -> bool:
+    return number.base is None and 10_000 * number.value % 1 == 0 and description.number(number.value) > 4
 
 
 def _most_doubtful(line: Linearisation) -> Term | None:

@@ -43,7 +43,7 @@ class Probes:
         sound = [
             fit
             for fit, is_defined, is_tame in zip(fits, defined, tame, strict=True)
-            if (is_defined if fit.model.constants <= _RIGID else is_tame and not self._has_pole(fit.model))
+            if (is_defined if fit.model.constants <= _RIGID else is_tame) and not self._has_pole(fit.model)
         ]
         return self.allowed(sound)
 
@@ -58,6 +58,9 @@ class Probes:
         """Whether a divisor changes sign, however narrow the spike may be."""
         divisors: list[Formula] = []
         for inner in parts.sums(model):
+            # A rigid formula with an overall divisor would not fit at all unless the data had that pole.
+            if inner is model and len(model.terms) == 1 and model.constants <= _RIGID:
+                continue
             for term in inner.terms:
                 for base, exponent in term.factors:
                     if exponent < 0 and not base.positive:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from sggp._core import algebra
-from sggp._core.normal_form import Exact, Part, Sum, Term
+from sggp._core.normal_form import Call, Exact, Part, Sum, Term
 from sggp.search.modelling import parts
 from sggp.search.modelling.parts import MINUS, ONE, is_exact
 
@@ -22,7 +22,7 @@ def rewrites(model: Sum, thorough: bool) -> Iterator[Sum]:
                     yield algebra.substitute(model, {inner: form})
         if thorough:
             for term in inner.terms:
-                yield from (algebra.substitute(model, {term: form}) for form in expansions(term))
+                yield from (algebra.substitute(model, {term: form}) for form in (*expansions(term), *_unsigned(term)))
 
 
 def factorings(inner: Sum) -> Iterator[Sum]:
@@ -52,6 +52,18 @@ def expansions(term: Term) -> Iterator[Sum]:
         elif rest.positive and exponent in (-1, 0.5, -0.5) and rest.terms[0].factors:
             inside = algebra.power(rest, Exact(1 / exponent))
             yield algebra.power(algebra.add([algebra.multiply(inside, piece) for piece in pieces]), exponent)
+
+
+def _unsigned(term: Term) -> Iterator[Sum]:
+    """sqrt(a**2) and abs(a) as a or -a, which they are wherever a keeps its sign."""
+    for index, (base, exponent) in enumerate(term.factors):
+        inner = base.arguments[0] if isinstance(base, Call) and base.name == "abs" else base
+        if isinstance(inner, Sum) and is_exact(exponent) and (inner is not base or len(inner.terms) == 1):
+            inside = algebra.as_term(inner)
+            opened = [(part, type(power)(power * exponent)) for part, power in inside.factors]
+            rest = algebra.product(term.coefficient, [*term.factors[:index], *opened, *term.factors[index + 1 :]])
+            size = algebra.power(algebra.constant(type(inside.coefficient)(abs(inside.coefficient))), exponent)
+            yield from (algebra.scale(algebra.multiply(rest, size), sign) for sign in (ONE, MINUS))
 
 
 def _squares(inner: Sum) -> Iterator[Sum]:

@@ -24,7 +24,8 @@ def tidied(fit: Fit, sample: Sample) -> list[Fit]:
     """Simpler relatives of `fit`, found by simplifying again while the score improves by much."""
     found: list[Fit] = []
     for _ in range(10):
-        relatives = [*restrictions(Linearisation(fit, sample)), *rewrites(fit.model, sample.exact(fit))]
+        line = Linearisation(fit, sample)
+        relatives = [*restrictions(line), *_without_idle_term(line), *rewrites(fit.model, sample.exact(fit))]
         fits = sample.fit(relatives)
         found += fits
         best = min(fits, key=sample.score, default=fit)
@@ -80,6 +81,20 @@ def restrictions(line: Linearisation) -> Iterator[Sum]:
         fixed[index] = to
     if fixed:
         yield _fixing(model, values, fixed)
+
+
+def _without_idle_term(line: Linearisation) -> Iterator[Sum]:
+    """A term with an exact coefficient cannot fade, but its neighbours can grow until it no longer counts."""
+    terms = [
+        t
+        for inner in parts.sums(line.model)
+        for t in inner.terms
+        if len(inner.terms) > 1 and parts.is_exact(t.coefficient)
+    ]
+    if terms:
+        effects = [np.mean((line.slope(term) * line.value(term)) ** 2) for term in terms]
+        if min(effects) < 3 * line.fit.loss * line.sample.variance:
+            yield algebra.substitute(line.model, {terms[int(np.argmin(effects))]: algebra.constant(ZERO)})
 
 
 def _shift(spread: np.ndarray, index: int, change: float) -> np.ndarray:

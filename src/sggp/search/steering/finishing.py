@@ -11,7 +11,7 @@ import numpy as np
 
 from sggp._core.trees import Formula
 from sggp.language.rules import LEAVES
-from sggp.search.finish import Candidate, _front_through, finish
+from sggp.search.finish import Candidate, front_through, finish
 from sggp.search.modelling.setting import Setting
 from sggp.search.protocol import Task
 from sggp.search.steering.backfitting import Backfitting
@@ -68,7 +68,7 @@ def _obeying(found: list[Candidate], task: Task) -> Front:
     if not kept:
         raise ValueError(NONE_ALLOWED)
     choice = kept[0] if kept[0] is found[0] else min(kept, key=lambda c: sample.score(as_fit(c.formula, c.mse, sample)))
-    return _front_through(choice, kept, sample.floor * sample.variance), choice
+    return front_through(choice, kept, sample.floor * sample.variance), choice
 
 
 def _usable_guesses(task: Task) -> list[Formula]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sggp._core import evaluation
 from sggp._core.trees import Formula
-from sggp.search.finish import _front_through
+from sggp.search.finish import front_through
 from sggp.search.modelling.sample import ROUNDING, Array, Sample, some_rows
 from sggp.search.protocol import Task
 from sggp.search.steering import losses
@@ -102,7 +102,7 @@ class Reweighting:
         if not loss.robust or not contenders:
             contenders.append(min(ranked, key=lambda entry: self._by_loss(entry.formula, sample).score))
         choice = min(contenders, key=lambda entry: (entry.mse, entry.complexity))
-        return ([real[entry] for entry in _front_through(choice, ranked, -math.inf)], real[choice]), loss
+        return ([real[entry] for entry in front_through(choice, ranked, -math.inf)], real[choice]), loss
 
     def _best_few(self, formulas: Sequence[Formula], sample: Sample) -> list[Formula]:
         return sorted(formulas, key=lambda formula: self._by_loss(formula, sample).score)[:4]
