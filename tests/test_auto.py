@@ -12,7 +12,6 @@ from sggp.search.modelling.sample import Fit, Sample
 from sggp.search.modelling.setting import Setting
 from sggp.search.protocol import Task
 
-
 pytestmark = pytest.mark.filterwarnings("ignore:.*far outside the training range")
 
 

@@ -68,8 +68,8 @@ def _simplified(models: list[Sum], sample: Sample, deadline: float) -> tuple[lis
     if not setting.unit_constants:
         models += [algebra.add([algebra.as_sum(term) for term in model.terms if term.factors]) for model in models]
     fits = sample.fit([algebra.constant(sample.mean), *models], iterations=6)
-    exact = [fit for fit in relative.fit(fit.model for fit in fits if fit.loss < 1e-12) if relative.exact(fit)]
-    if exact := probes.allowed(exact):
+    close = relative.fit(fit.model for fit in fits if fit.loss <= max(1e-12, sample.floor))
+    if exact := probes.allowed(list(filter(relative.exact, close))):
         best = min(exact, key=relative.score)
         best = min(filter(relative.exact, [best, *probes.allowed(tidied(best, relative))]), key=relative.score)
         fits = probes.allowed(fits)

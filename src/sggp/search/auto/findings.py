@@ -47,8 +47,11 @@ class Findings:
         """The share of the work that an exact fit is worth looking for."""
         if self.noisy:
             return 0.05 if space.rounded else 0.12
+        # Measurements are seldom so precise that a formula leaves less than this.
         lowest = min((fit.loss for fit in self.main.members), default=1.0)
-        return 0.95 if lowest < 2e-5 else 0.6 if lowest < 1e-4 else 0.05 if space.rounded else 0.3
+        if lowest < 1e-4:
+            return 0.95 if lowest < 2e-5 else 0.6
+        return 0.05 if space.rounded else 0.3
 
     def settled(self, space: Workspace) -> bool:
         """Whether the best formula has stood for so long, given its length, that a better one is unlikely."""
@@ -59,7 +62,9 @@ class Findings:
             return unchallenged >= 400 * max(best.model.constants - 2, 0) ** 2 + max(best.cost - 22, 0) ** 2 * 1.5
         if not len(space.screen.varying):
             return True
-        return best.loss < 0.3 and unchallenged > 1200 * math.exp(min(best.cost / 20, 50)) and self.noisy
+        # Several fitted constants are a sign of an approximation.
+        patience = 1200 * math.exp(min(best.cost / 20, 50)) * max(best.model.constants, 1) ** 0.8
+        return best.loss < 0.3 and unchallenged > patience and self.noisy
 
     def finalists(self, space: Workspace) -> list[Fit]:
         members = self.main.members

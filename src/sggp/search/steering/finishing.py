@@ -11,7 +11,7 @@ import numpy as np
 
 from sggp._core.trees import Formula
 from sggp.language.rules import LEAVES
-from sggp.search.finish import Candidate, front_through, finish
+from sggp.search.finish import Candidate, finish, front_through
 from sggp.search.modelling.setting import Setting
 from sggp.search.protocol import Task
 from sggp.search.steering.backfitting import Backfitting
