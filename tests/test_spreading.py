@@ -3,12 +3,16 @@
 import os
 import signal
 from functools import partial
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 
+import sggp
 from sggp.cli import main
+from sggp.estimators import independent
 from sggp.search.spreading import spread
 from sggp.studies.store import Store
 from sggp.studies.trials import KELVIN_VOIGT, Setup, Trial
@@ -39,6 +43,67 @@ def test_a_job_that_fails_raises_its_error(cluster):
     for scheduler in (None, cluster.scheduler_address):
         with pytest.raises(ValueError, match="nine"):
             list(spread([partial(int, "8"), partial(int, "nine")], 2, scheduler))
+
+
+def fitted(**settings):
+    X = np.random.default_rng(0).uniform(1, 5, (60, 3))
+    y = X[:, 0] * np.exp(-X[:, 1] / X[:, 2]) + np.sin(X[:, 0] * X[:, 1])
+    defaults = {"n_searches": 3, "max_evaluations": 600, "n_jobs": 1, "random_state": 0}
+    return sggp.SymbolicRegressor(**defaults | settings).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"units": ["m", "s", "s"], "target_unit": "km"},
+        {"search": "ga", "loss": "huber", "constraints": sggp.Constraints(max_size=15, required=["x0"])},
+    ],
+)
+def test_independent_searches_are_the_same_everywhere(settings, cluster):
+    one = fitted(**settings)
+    for other in fitted(**settings, n_jobs=2), fitted(**settings, scheduler=cluster.scheduler_address):
+        assert one.expression_ == other.expression_ and one.front_.equals(other.front_)
+
+
+def test_the_merged_front_draws_on_every_search(monkeypatch):
+    searches, discover = [], independent.discover
+    monkeypatch.setattr(independent, "discover", lambda *given: searches.append(discover(*given)) or searches[-1])
+    front = fitted(search="ga", n_searches=4).front_
+    errors = [found.chosen.mse for found in searches]
+    assert len(set(errors)) == 4 and front["mse"].min() <= min(errors) * 1.001
+    assert front["mse"].is_monotonic_decreasing and front["complexity"].is_monotonic_increasing
+
+
+def test_ctrl_c_keeps_the_finished_searches(monkeypatch):
+    def two_then_ctrl_c(jobs, *_):
+        yield from enumerate(job() for job in jobs[:2])
+        raise KeyboardInterrupt
+
+    expected = fitted(n_searches=2).expression_
+    monkeypatch.setattr(independent, "spread", two_then_ctrl_c)
+    with pytest.warns(UserWarning, match="interrupted"):
+        assert fitted(n_searches=5).expression_ == expected
+
+
+def test_the_command_spreads_searches_and_saves_no_address(cluster, tmp_path):
+    table, path = Path(__file__).parents[1] / "examples/braking.csv", tmp_path / "model.json"
+    options = ["--searches", "2", "--scheduler", cluster.scheduler_address, "--evaluations", "200", "--save", str(path)]
+    with pytest.raises(SystemExit, match="^0$"):
+        main(["fit", str(table), *options])
+    assert sggp.load(path).n_searches == 2 and cluster.scheduler_address not in path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"n_searches": 0}, "n_searches must be"),
+        ({"n_searches": 1, "scheduler": "unused://"}, "at least 2"),
+        ({"callbacks": print}, "follow one search"),
+    ],
+)
+def test_mistakes(settings, message):
+    with pytest.raises(ValueError, match=message):
+        fitted(**settings)
 
 
 def test_a_worker_killed_midway_loses_nothing(cluster, tmp_path):

@@ -15,7 +15,8 @@ from PIL import Image
 import sggp
 from sggp.cli import main
 from sggp.cli.study import NAMES
-from sggp.studies import STUDIES, kelvin_voigt
+from sggp.studies import kelvin_voigt
+from sggp.studies.running import STUDIES
 from sggp.studies.store import Store
 from sggp.studies.trials import KELVIN_VOIGT, Setup, Trial
 

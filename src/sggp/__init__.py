@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from sggp.search.ga import GA as GA
     from sggp.search.sggp import SGGP as SGGP
     from sggp.search.steering import Constraints as Constraints
+    from sggp.studies.running import study as study
 
 __version__ = "0.1.0"
 
@@ -41,6 +42,7 @@ _HOMES = {
     "fit_formula": "estimators.formula",
     "load": "estimators.regressor",
     "read_table": "io.tables",
+    "study": "studies.running",
     "write_report": "report.page",
 }
 __all__ = [*_HOMES, "problems"]

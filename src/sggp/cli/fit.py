@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from sggp.cli.options import Decimal, Encoding, File, Ignore, Sheet, Size, notify
+from sggp.cli.options import Decimal, Encoding, File, Ignore, Scheduler, Sheet, Size, notify
 
 Texts = list[str] | None
 
@@ -58,6 +58,8 @@ def fit(
     evaluations: Annotated[int | None, Option(metavar="N", min=1, help="How many candidates to try at most.")] = None,
     seed: Annotated[int | None, Option(metavar="N", min=0, help="Fixes the result, unless time runs out.")] = None,
     jobs: Annotated[int, Option(metavar="N", callback=_threads, help="Threads; -1 for all cores.")] = -1,
+    searches: Annotated[int, Option(metavar="N", min=1, help="Independent searches, whose fronts are merged.")] = 1,
+    scheduler: Scheduler = None,
     checkpoint: Annotated[Path | None, Option(metavar="FILE", help="Keep the progress here, and resume.")] = None,
     validation: Annotated[Path | None, Option(metavar="FILE", help="Rows on which to choose from the front.")] = None,
     folds: Annotated[int | None, Option(metavar="N", min=2, help="Choose by cross-validation in N blocks.")] = None,
@@ -120,6 +122,8 @@ def fit(
         time_limit=seconds,
         max_evaluations=evaluations,
         checkpoint=checkpoint,
+        n_searches=searches,
+        scheduler=scheduler,
         n_jobs=jobs,
         random_state=seed,
     )

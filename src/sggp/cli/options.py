@@ -13,6 +13,7 @@ Ignore = Annotated[list[str] | None, Option(metavar="COLUMN", help="A column to 
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet to read.")]
 Decimal = Annotated[str | None, Option(metavar="MARK", help="'.' or ',', if the numbers leave it open.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="If not UTF-8, UTF-16 or Windows-1252.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
 Size = Annotated[int | None, Option(metavar="N", min=1, help="Use the front's largest formula of at most this size.")]
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from sggp.cli.options import notify
+from sggp.cli.options import Scheduler, notify
 
 INTERRUPTED = 130  # the exit status after Ctrl-C
 
@@ -24,13 +24,13 @@ def study(
     budget: Annotated[float, Option(metavar="SHARE", help="End each run after this share of its length.")] = 1.0,
     finished_only: Annotated[bool, Option("--finished-only", help="Run nothing; present what DIR has.")] = False,
     jobs: Annotated[int, Option(metavar="N", help="Processes; -1 for all cores.")] = -1,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Repeat an experiment of the papers. The same command resumes it."""
-    from sggp import studies
+    from sggp.studies import running
 
     try:
-        result = studies.study(
+        result = running.study(
             name,
             out,
             runs=runs,

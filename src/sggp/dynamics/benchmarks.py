@@ -8,7 +8,6 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import ortho_group
 
 from sggp.dynamics.checks import RandomState, one_of, positive_number, whole_number
 from sggp.dynamics.clocks import Clock, GenerationClock
@@ -40,6 +39,8 @@ class RandomFunction:
         self._bumps = [self._draw_bump(rng) for _ in range(BUMPS)]
 
     def _draw_bump(self, rng: np.random.Generator) -> tuple[float, NDArray[np.int64], Array, Array]:
+        from scipy.stats import ortho_group  # slow to import, and each of a study's processes would wait for it
+
         count = min(self.inputs, int(1.5 + rng.exponential(2)))
         exponents = np.concatenate([[0.0, 1.0], rng.random(max(count - 2, 0))])[:count]
         rotation = ortho_group.rvs(count, random_state=rng) if count > 1 else np.ones((1, 1))

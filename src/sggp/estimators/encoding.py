@@ -114,20 +114,23 @@ def decode_grammar(saved: dict[str, Any]) -> Grammar:
     return grammar.with_weights(saved["weights"])
 
 
+# A file from elsewhere must not choose where a later fit writes, or where it sends the table.
+_PLACES: dict[str, Any] = {"checkpoint": None, "scheduler": None}
+
+
 def encode_settings(settings: Settings) -> dict[str, Any]:
-    """Without those that hold code or state, such as a function, a splitter or a generator, or the checkpoint."""
+    """Without those that hold code or state, such as a function, a splitter or a generator, or a place."""
     saved = {}
     for field in dataclasses.fields(settings):
         try:
             saved[field.name] = _encode_option(getattr(settings, field.name))
         except _Unsavable:
             continue
-    saved.pop("checkpoint", None)  # a file from elsewhere must not choose where a later fit writes
-    return saved
+    return {name: value for name, value in saved.items() if name not in _PLACES}
 
 
 def decode_settings(saved: dict[str, Any]) -> Settings:
-    return Settings(**{name: _decode_option(value) for name, value in saved.items()}, checkpoint=None)
+    return Settings(**{name: _decode_option(value) for name, value in saved.items()}, **_PLACES)
 
 
 def _encode_option(value: Any) -> Any:

@@ -16,6 +16,7 @@ from sggp.estimators import validation
 from sggp.estimators.blas import one_blas_thread
 from sggp.estimators.experiments import Contest, experiment_rows, searched_rows, under_loss, without_outliers
 from sggp.estimators.fronts import joint_front, single_front
+from sggp.estimators.independent import discover_independently
 from sggp.estimators.inputs import Experiments, Table, checked_rows, find_experiments, for_each_target, split_targets
 from sggp.estimators.model import Entry, Law, Model, Step
 from sggp.estimators.settings import Settings
@@ -222,7 +223,10 @@ class _Fit:
             data = Data(*Rows(data.X, data.y, data.weights).take(rows))
         task = replace(task, data=_without_repeats(data), workers=Workers(task.workers.threads, deadline))
         watch = None if self.on_progress is None else partial(self.on_progress, self.observations)
-        return discover(self.settings.method(), task, rng, budget, watch)
+        search, count, scheduler = self.settings.method(), self.settings.n_searches, self.settings.scheduler
+        if count == 1:
+            return discover(search, task, rng, budget, watch)
+        return discover_independently(search, task, rng, budget, watch, count=count, scheduler=scheduler)
 
 
 def _seen_through(work: Callable[[], T]) -> tuple[T, bool]:

@@ -65,8 +65,12 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         A file in which the search keeps its progress, and from which the same fit goes on.
     warm_start : bool, default False
         Whether `fit` starts from the front that the model already has.
+    n_searches : int, default 1
+        Independent searches in other processes, whose fronts are merged. The two limits then hold for each.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers run those searches.
     n_jobs : int, default -1
-        Threads; -1 for all cores.
+        Threads, or processes for several searches; -1 for all cores.
     random_state : int or generator, optional
         Fixes the result, unless `time_limit` ends the search.
 
@@ -116,6 +120,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         callbacks: Any = None,
         checkpoint: str | os.PathLike[str] | None = None,
         warm_start: bool = False,
+        n_searches: int = 1,
+        scheduler: str | None = None,
         n_jobs: int | None = -1,
         random_state: Any = None,
     ) -> None:
@@ -136,6 +142,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         self.callbacks = callbacks
         self.checkpoint = checkpoint
         self.warm_start = warm_start
+        self.n_searches = n_searches
+        self.scheduler = scheduler
         self.n_jobs = n_jobs
         self.random_state = random_state
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from sggp.dynamics.checks import whole_number
 from sggp.language.constants import Constants
 from sggp.language.grammar import Grammar
 from sggp.language.observations import Units
@@ -20,6 +21,7 @@ from sggp.search.protocol import Search
 from sggp.search.sggp import SGGP
 from sggp.search.steering import Constraints
 
+MAX_SEARCHES = 1000
 SEARCHES: dict[str, Callable[[], Search]] = {"auto": Auto, "sggp": SGGP, "ga": GA, "alps": ALPS}
 
 
@@ -44,12 +46,15 @@ class Settings:
     callbacks: Any = None
     checkpoint: str | os.PathLike[str] | None = None
     warm_start: bool = False
+    n_searches: int = 1
+    scheduler: str | None = None
     n_jobs: int | None = -1
     random_state: Any = None
 
     def __post_init__(self) -> None:
         _check_budget("time_limit", self.time_limit, Real, "a number of seconds")
         _check_budget("max_evaluations", self.max_evaluations, Integral, "a whole number")
+        self._check_spreading()
         for name in ("unit_constants", "warm_start"):
             if not isinstance(flag := getattr(self, name), bool | np.bool_):
                 raise TypeError(f"{name} must be True or False, not {flag!r}")
@@ -64,6 +69,13 @@ class Settings:
                 raise ValueError(f"unknown search {search!r}; {suggestion(search, SEARCHES)}")
         elif isinstance(search, type) or not (hasattr(search, "start") and hasattr(search, "step")):
             raise TypeError(f"search must be one of {list(SEARCHES)} or an object such as sggp.GA(), not {search!r}")
+
+    def _check_spreading(self) -> None:
+        if whole_number("n_searches", self.n_searches, highest=MAX_SEARCHES) == 1:
+            if self.scheduler is not None:
+                raise ValueError("a scheduler spreads independent searches, so it needs at least 2 of them")
+        elif self.callbacks is not None or self.checkpoint is not None:
+            raise ValueError("callbacks and a checkpoint follow one search, so they cannot go with several")
 
     def method(self) -> Search:
         return SEARCHES[self.search]() if isinstance(self.search, str) else self.search

@@ -13,7 +13,7 @@ from sggp.search.ga import GA
 from sggp.search.sggp import SGGP
 from sggp.studies.definition import Exhibits, Records, Study, stacked
 from sggp.studies.drawing import counted, panels, shared_legend, trace
-from sggp.studies.kelvin_voigt import UNCONFINED, UNITS, displacement
+from sggp.studies.kelvin_voigt import UNCONFINED, UNITS, displacement, measurements
 from sggp.studies.trials import KELVIN_VOIGT, Setup
 
 RUNS = 20
@@ -109,20 +109,27 @@ def _generalisation(records: Records) -> Exhibits:
     [(setup, runs)] = records.items()
     ends = _ends(runs)
     missed = ends[~ends["found"]]
+    population = Population([_LOCAL_OPTIMUM, *missed["formula"]], list(UNITS))
     of_missed = {
         "missed_median_error": missed["error"].median(),
         "missed_median_test_error": missed["test_error"].median(),
-        "missed_with_test_r2_0.99": (missed["test_error"] <= 0.01).sum(),
-        "missed_with_exp": missed["formula"].str.contains("exp").sum(),
+        "missed_worst_test_error": missed["test_error"].max(),
+        "at_local_optimum": _at_local_optimum(population),
     }
     yield "summary", stacked({setup: _outcome(runs)[["runs", "found"]].assign(**of_missed)})
     yield "runs", stacked({setup: ends})
-    yield "responses", _responses(list(missed["formula"]))
+    yield "responses", _responses(population)
 
 
-def _responses(formulas: list[str]) -> Figure:
+def _at_local_optimum(population: Population) -> int:
+    """How many of the other formulas are the same function as the first."""
+    optimum, *others = population.predict(measurements(np.random.default_rng(0), 100).X)
+    return sum(np.allclose(values, optimum, rtol=1e-6, atol=0) for values in others)
+
+
+def _responses(population: Population) -> Figure:
     figure, [axes] = panels(1, len(_MATERIALS), 2.6, width=2.75)
-    population, seconds = Population([_LOCAL_OPTIMUM, *formulas], list(UNITS)), np.linspace(0.01, 5, 200)
+    seconds = np.linspace(0.01, 5, 200)
     for ax, material in zip(axes, _MATERIALS, strict=True):
         X = np.column_stack([np.tile(material, (len(seconds), 1)), seconds])
         law, (optimum, *missed) = displacement(X), population.predict(X)

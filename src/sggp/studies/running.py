@@ -49,7 +49,7 @@ def study(
     Parameters
     ----------
     name : str
-        One of `sggp.studies.STUDIES`.
+        Such as "bloat" or "extinction"; `sggp study --help` lists them.
     runs : int, optional
         Of each setting, with the seeds 0, 1, ... By default 20 for Ratle & Sebag and 10 for Fleck et al.
     problems, searches : str or list of str, optional
