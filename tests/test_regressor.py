@@ -164,3 +164,30 @@ def test_a_missing_value_is_named():
         regressor().fit(FRAME.assign(b=FRAME.b.mask(FRAME.index == 5)), Y)
     with pytest.raises(ValueError, match=r"y has a missing value \(NaN\) in row 6"):
         regressor().fit(FRAME, Y.mask(Y.index == 6))
+
+
+@pytest.mark.parametrize(("size", "message"), [(1e200, "target reaches"), (1e-200, "target spans only")])
+def test_a_target_that_cannot_be_squared_is_refused(size, message):
+    with pytest.raises(ValueError, match=message):
+        regressor().fit(FRAME, Y * size)
+
+
+@pytest.mark.parametrize(
+    ("label", "y", "message"),
+    [
+        ("a [metr]", Y, r"'a \[metr\]' is taken as part of the name: unknown unit 'metr'"),
+        ("a", Y.rename("d [kmh]"), "unknown unit 'kmh'"),
+        ("T [C]", Y, "coulombs; for degrees, write °C"),
+        ("a [km]", Y, "taken to be in SI units"),
+        ("a", Y[::-1], "same row labels in different orders"),
+    ],
+)
+def test_a_table_that_seems_to_be_meant_otherwise_gets_a_warning(label, y, message):
+    with pytest.warns(UserWarning, match=message):
+        regressor(max_evaluations=1).fit(FRAME[["a"]].set_axis([label], axis=1), y)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("label", ["Q [C]", "Total [C]", "x[1]", "size (approx.)", "a [m]"])
+def test_a_plain_label_gets_none(label):
+    assert regressor(max_evaluations=1).fit(FRAME[["a"]].set_axis([label], axis=1), Y).n_features_in_ == 1

@@ -257,6 +257,7 @@ def test_any_name_survives_fit_save_predict_and_report(run):
     assert [ElementTree.fromstring(base64.b64decode(picture)).tag[-3:] for picture in pictures] == ["svg"] * 4
 
 
+@pytest.mark.filterwarnings("ignore:the target 'y' has no unit")
 def test_the_report_ranks_variables_by_impact():
     y = 10 * X["t [min]"] + X["v [km/h]"]
     sggp.write_report(regressor().fit(X, y), X, y, "page.html")

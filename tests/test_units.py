@@ -150,3 +150,8 @@ def test_whole_powers_are_found_where_they_exist(rows):
 def test_pint_is_imported_only_for_units():
     code = "import sys, sggp; sggp.SGGP, sggp.Grammar.from_operators(None, 2); sys.exit('pint' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_without_a_target_unit_a_fitted_factor_takes_up_the_conversion():
+    formula, units = UnitSystem({"v": "km/h", "t": "min"}).as_given(Expression("0.003*v*t", ["v", "t"]).formula)
+    assert (Expression(formula, ["v", "t"]).to_python(12), units) == ("0.05*v*t", ["h*m/(km*min)"])

@@ -13,10 +13,9 @@ from numpy.typing import NDArray
 from sggp.dynamics.checks import whole_number
 from sggp.dynamics.clocks import Clock
 from sggp.dynamics.schedules import Schedule
+from sggp.io.arrays import check_squarable
 
 Array = NDArray[np.float64]
-
-LARGEST_TARGET = 1e150
 
 
 class Table(NamedTuple):
@@ -70,8 +69,8 @@ class Problem:
             )
         if (y[:cut] == y[0]).all():
             raise ValueError(f"the target is {y[0]} in every training row of epoch {epoch}, so R² has no meaning")
-        if np.abs(y).max() > LARGEST_TARGET or np.ptp(y[:cut]) < 1 / LARGEST_TARGET:
-            raise ValueError(f"the target of epoch {epoch} is too large or too small to be squared; rescale it")
+        for part in (y, y[:cut]):
+            check_squarable(part, f"the target of epoch {epoch}")
         return Table(X[:cut], y[:cut]), Table(X[cut:], y[cut:])
 
     def epoch_after(self, ticks: int) -> int:

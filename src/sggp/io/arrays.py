@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 MAX_COLUMNS = 10_000
 MAX_ROWS = 100_000_000  # in a fit
 MAX_CELLS = 1_000_000_000
+LARGEST_TARGET = 1e150
 
 
 def default_names(count: int) -> tuple[str, ...]:
@@ -145,6 +146,23 @@ def check_finite(array: NDArray[Any], name: str) -> None:
         fault = "a missing value (NaN)" if np.isnan(array[faults[0]]) else "an infinite value"
         others = f", and {len(faults) - 1:,} more that are not finite" if len(faults) > 1 else ""
         raise ValueError(f"{name} has {fault} in row {faults[0]} (counting from 0){others}")
+
+
+def check_squarable(y: NDArray[Any], name: str) -> None:
+    """Refuse a target whose squared errors would overflow or vanish."""
+    size = float(np.abs(y).max())
+    if size > LARGEST_TARGET:
+        raise ValueError(f"{name} reaches {size:.3g}, and the limit is {LARGEST_TARGET:g}; rescale it")
+    if 0 < (span := float(np.ptp(y)) or size) < 1 / LARGEST_TARGET:
+        raise ValueError(f"{name} spans only {span:.3g}, and the limit is {1 / LARGEST_TARGET:g}; rescale it")
+
+
+def in_another_order(X: Any, y: Any) -> bool:
+    """Whether a frame and a series have the same row labels, but not in the same order."""
+    rows, others = getattr(X, "index", None), getattr(y, "index", None)
+    if rows is None or others is None or not (hasattr(rows, "isin") and hasattr(others, "isin")):
+        return False
+    return not rows.equals(others) and bool(rows.isin(others).all() and others.isin(rows).all())
 
 
 def as_weights(values: Any, rows: int) -> NDArray[np.float64] | None:

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Sequence
 
+from sggp.language.measures import read_unit
 from sggp.language.operators import suggestion
 from sggp.language.units import is_unit
 
 _OPENING = {"]": "[", ")": "(", "）": "（", "］": "［"}
 _PURE_NUMBER = re.compile(r"[-–—]|none|unitless", re.IGNORECASE)
+_TEMPERATURE = re.compile(r"T(?![a-z]{2})|(?i:.*temp)")
+_MISTAKEN_DEGREES = {"C": "coulombs", "F": "farads"}
 
 
 def unit_text(text: str) -> str | None:
@@ -35,6 +38,19 @@ def split_label(label: str) -> tuple[str, str | None]:
     is_argument = not name[-1:].isspace() and (inside == "t" or inside.isdigit())  # x(t) and x[1]
     unit = unit_text(inside) if name.strip() and not is_argument else None
     return (label, None) if unit is None else (name.strip(), unit)
+
+
+def unit_doubt(label: str, unit: str | None) -> str | None:
+    """What to tell the user if a column that ends up with `unit` seems to be meant otherwise."""
+    name, inside = split_bracket(label.strip())
+    if unit in _MISTAKEN_DEGREES and _TEMPERATURE.match(name):
+        return f"{label!r} is taken to be in {_MISTAKEN_DEGREES[unit]}; for degrees, write °{unit} or deg{unit}"
+    if unit is None and label.strip().endswith("]") and name[-1:].isspace():
+        try:
+            read_unit(inside)
+        except ValueError as error:
+            return f"the bracket in {label!r} is taken as part of the name: {error}"
+    return None
 
 
 def find_column(name: str, columns: Sequence[str], option: str) -> str:

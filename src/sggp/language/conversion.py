@@ -47,7 +47,11 @@ def unit_text(unit: Powers) -> str:
 
 def _rewritten(formula: Formula, columns: Sequence[_Quantity], target: Powers | None) -> Formula:
     units, _ = constant_units(formula, [unit for _, unit in columns], target)
-    return _converted(*_express(formula, columns, iter(units)), target or {})
+    expressed, unit = _express(formula, columns, iter(units))
+    if target is None and scale(unit) != 1:
+        # With the SI unit as the target, a fitted factor takes up the conversion.
+        return _rewritten(formula, columns, coherent(dimension(unit)))
+    return _converted(expressed, unit, target or {})
 
 
 def _express(formula: Formula, columns: Sequence[_Quantity], constants: Iterator[Powers]) -> _Quantity:

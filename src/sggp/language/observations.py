@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,14 +10,16 @@ from numpy.typing import NDArray
 
 from sggp._core.evaluation import Data
 from sggp._core.trees import Formula
-from sggp.io.arrays import as_precisions, as_table, as_vector
-from sggp.io.labels import find_column, split_label
+from sggp.io.arrays import as_precisions, as_table, as_vector, check_squarable, in_another_order
+from sggp.io.labels import find_column, split_label, unit_doubt
 from sggp.language.constants import Constants, read_constants, with_constants, written_in
 from sggp.language.expression import Expression
 from sggp.language.ranges import Range, trusted_range
 from sggp.language.units import UnitSystem
 
 Units = Mapping[str, str | None] | Sequence[str | None] | None
+
+_MOST_LISTED = 10
 
 
 class Rows(NamedTuple):
@@ -62,6 +65,8 @@ class Observations:
         self.given = Rows(table, target, weights).take(self.kept)
         self.absolute = sigma is not None  # whether the weights state the noise, and not only its ratios
         table, target, weights = self.given
+        check_squarable(target, "the target")
+        self._reordered = in_another_order(X, y)
 
         names, stated = zip(*map(split_label, self.columns), strict=True)
         uses = Counter(names)
@@ -75,13 +80,15 @@ class Observations:
         self.constants = read_constants(constants, (*self.columns, *self.names))
         self.symbols = (*self.names, *(constant.name for constant in self.constants))  # of the columns of `data`
         every_unit = self.units | {constant.name: constant.unit for constant in self.constants}
-        table = with_constants(table, self.constants)
+        table = unconverted = with_constants(table, self.constants)
 
         self.system = None
         if target_unit is not None or any(unit is not None for unit in every_unit.values()):
             self.system = UnitSystem(every_unit, target_unit, unit_constants=unit_constants)
         if self.system is not None and convert:
             table, target = self.system.convert_columns(table), self.system.convert_target(target)
+            check_squarable(target, "in SI units, the target")
+        self._assumes_si = convert and target_unit is None and table is not unconverted
         self.converted = table is not self.given.X or target is not self.given.y
         self._ranges: dict[int, Range] = {}
         self.data = Data(table, target, weights)
@@ -90,11 +97,17 @@ class Observations:
 
     @property
     def notices(self) -> list[str]:
-        """What the user should know of how the units were read."""
-        if self.system is None or not self.system.unstated:
-            return []
-        listed = ", ".join(map(repr, self.system.unstated[:10])) + ", ..." * (len(self.system.unstated) > 10)
-        return [f"taken as pure numbers, as no unit is given: {listed}"]
+        """What the user should know of how the table was read."""
+        doubts = (unit_doubt(*column) for column in (*self.units.items(), (self.target, self.target_unit)))
+        notices = list(islice(filter(None, doubts), _MOST_LISTED))
+        if unstated := () if self.system is None else self.system.unstated:
+            listed = ", ".join(map(repr, unstated[:_MOST_LISTED])) + ", ..." * (len(unstated) > _MOST_LISTED)
+            notices.append(f"taken as pure numbers, as no unit is given: {listed}")
+        if self._assumes_si:
+            notices.append(f"the target {self.target!r} has no unit, so its values are taken to be in SI units")
+        if self._reordered:
+            notices.append("X and y have the same row labels in different orders; rows are paired by position")
+        return notices
 
     def expression(self, formula: Formula, complexity: int | None = None) -> Expression:
         """A formula over `data` as one that takes the columns as given and predicts in the target's own unit."""
