@@ -80,10 +80,40 @@ def test_a_start_that_is_already_exact_stays():
         ("b1*x", {"b1": 1, "x": 1}, "'x', which is a column"),
         ("b1*x", {"b1": np.nan}, "start of 'b1' must be a finite number"),
         ("2.5*x", None, "must name 1 to"),
-        ("log(b1 - x)", None, "not finite in 30 of 30 rows"),
+        ("log(b1 - x)", {"b1": 1}, "not finite in 30 of 30 rows"),
+        ("b1*log(-x)", None, "not finite in 30 of 30 rows"),
         ("+".join(f"b{k}" for k in range(31)), None, "31 constants need at least as many rows"),
     ],
 )
 def test_mistakes_are_named(formula, start, message):
     with pytest.raises(ValueError, match=message):
         fit_formula(formula, FRAME, Y, start)
+
+
+@pytest.mark.parametrize("span", [1e-8, 1.0, 1e4])
+@pytest.mark.parametrize(
+    ("formula", "law", "powers"),
+    [
+        ("A*exp(-t/tau)", lambda u: 5 * np.exp(-u / 0.3), {"A": (5, 0), "tau": (0.3, 1)}),
+        ("A*exp(-k*t) + B", lambda u: 64 * np.exp(-3 * u) + 21, {"A": (64, 0), "k": (3, -1), "B": (21, 0)}),
+        ("A*exp(-((t - m)/w)**2)", lambda u: 7 * np.exp(-(((u - 0.6) / 0.1) ** 2)), {"m": (0.6, 1), "w": (0.1, 1)}),
+        ("log(top - t)", lambda u: np.log(2 - u), {}),
+    ],
+)
+def test_no_start_is_needed_at_any_scale(formula, law, powers, span):
+    u = np.linspace(0, 1, 50)
+    fit = fit_formula(formula, {"t": u * span}, law(u) + (0 if powers else np.log(span)))
+    assert fit.r2 > 1 - 1e-12
+    for name, (value, power) in powers.items():
+        assert fit.constants.value[name] == pytest.approx(value * span**power, rel=1e-6, abs=0)
+
+
+def test_a_fit_that_is_stuck_at_its_start_says_so():
+    t = np.linspace(0, 1e4, 50)
+    with pytest.warns(RuntimeWarning, match="no better than the mean"):
+        fit_formula("A*exp(-k*t)", {"t": t}, 5 * np.exp(-t / 3e3), {"A": 1, "k": 1})
+
+
+def test_a_number_that_is_added_to_a_column_takes_its_unit():
+    fit = fit_formula("A*exp(-B/(x + 273.15))", FRAME, Y, {"A": 300, "B": 1000}, units=["°C"], target_unit="1/min")
+    assert fit.constants.unit.tolist() == ["1/min", "K"]

@@ -106,6 +106,7 @@ def test_a_bad_level_is_refused(model):
         model.predict_interval(X, 95)
 
 
+@pytest.mark.filterwarnings("ignore:the fit is no better")
 def test_one_warning_counts_far_rows_and_those_outside_the_domain():
     fit = fit_formula("c*log(a - 0.5) + b", X, Y)
     with pytest.warns(RuntimeWarning) as caught:

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from sggp._core.trees import Formula
 from sggp.estimators.blas import one_blas_thread
-from sggp.estimators.least_squares import Problem, solve
+from sggp.estimators.least_squares import Problem, Solution, solve
+from sggp.estimators.scouting import as_good_as_best, scout
 from sggp.estimators.uncertainty import (
     Fitted,
     Uncertainty,
@@ -27,11 +28,14 @@ from sggp.estimators.uncertainty import (
 from sggp.language.expression import Expression
 from sggp.language.names import column_leaves
 from sggp.language.observations import Observations, Units
-from sggp.language.operators import suggestion
+from sggp.language.operators import OPERATORS, suggestion
 from sggp.language.parsing import parse
 from sggp.language.rules import leaves, replace_leaves
+from sggp.language.units import UnitSystem
 
 MAX_CONSTANTS = 200
+
+_USELESS_R2 = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +89,8 @@ def fit_formula(
     formula : str
         Such as ``"b1*(1 - exp(-b2*x))"``. Numbers in it stay as written. It is computed on the columns as given.
     start : dict, optional
-        A starting value for every constant. Without it, each name that is no column is a constant and starts at 1.
+        A starting value for every constant. Without it, each name that is no column is a constant, and many
+        starts are tried.
     sigma : float or array, optional
         Each row's standard uncertainty in y. Without it, the noise is estimated from the residuals.
     units, target_unit
@@ -98,14 +103,8 @@ def fit_formula(
         raise ValueError(f"{len(names)} constants need at least as many rows, but there are {rows}")
     labels = [leaf[1] for leaf in leaves(template) if leaf[0] == "const"]
     problem = Problem(_filled(template, starts), [names.index(label) for label in labels], observations.data)
-    initial = np.array(list(starts.values()), float)
-    if undefined := np.count_nonzero(~np.isfinite(problem.predict(initial))):
-        raise ValueError(f"the formula is not finite in {undefined:,} of {rows:,} rows at the start {starts}")
-    if problem.cost(initial) == math.inf:
-        raise ValueError(f"the formula's error overflows at the start {starts}; start nearer to the answer")
-
     with one_blas_thread():
-        solution = solve(problem, initial)
+        solution = _solution(problem, starts, scout(problem, observations.given) if start is None else None)
     given, mse = observations.given, solution.mse
     root, loose = solution.design.inverse(np.ones(len(names), bool))
     noise, chi2 = noise_in(given, mse, len(names), observations.absolute), reduced_chi2(given, mse, len(names))
@@ -115,6 +114,9 @@ def fit_formula(
     elif loose.any():
         listed = ", ".join(compress(names, loose))
         warnings.warn(f"the data do not determine {listed} at this solution", RuntimeWarning, stacklevel=2)
+    elif observations.r2(mse) < _USELESS_R2 and np.ptp(given.y) and problem.columns:
+        advice = "try other starting values, or another formula"
+        warnings.warn(f"the fit is no better than the mean of y; {advice}", RuntimeWarning, stacklevel=2)
     elif observations.absolute and (notice := misfit_notice(chi2, rows)):
         warnings.warn(notice, stacklevel=2)
     fitted = _filled(template, dict(zip(names, solution.values.tolist(), strict=True)))
@@ -130,6 +132,21 @@ def fit_formula(
     uncertainty = Uncertainty(root[problem.unknowns] * noise[0], *noise)
     scores = mse, observations.r2(mse), None if given.weights is None else chi2
     return FormulaFit(expression, constants, *scores, solution.converged, uncertainty)
+
+
+@np.errstate(all="ignore")
+def _solution(problem: Problem, starts: Mapping[str, float], scouted: NDArray[np.float64] | None) -> Solution:
+    """From `starts`, unless the `scouted` values lead to a better fit, or to as good a one with fewer signs."""
+    initial = np.array(list(starts.values()), float)
+    tried = [initial] if scouted is None else [initial, scouted]
+    if solutions := [solve(problem, values) for values in tried if problem.cost(values) < math.inf]:
+        errors = np.array([solution.mse for solution in solutions])
+        equals = compress(solutions, as_good_as_best(errors, problem))
+        return min(equals, key=lambda solution: np.count_nonzero(solution.values < 0))
+    if undefined := np.count_nonzero(~np.isfinite(problem.predict(initial))):
+        rows = len(problem.data.y)
+        raise ValueError(f"the formula is not finite in {undefined:,} of {rows:,} rows at the start {starts}")
+    raise ValueError(f"the formula's error overflows at the start {starts}; start nearer to the answer")
 
 
 def _template(
@@ -176,15 +193,30 @@ def _filled(template: Formula, values: Mapping[str, float]) -> Formula:
 
 
 def _constant_units(formula: Formula, labels: list[str], observations: Observations) -> list[str]:
-    if observations.system is None:
-        return [""] * len(labels)
-    notices = observations.notices
-    if observations.target_unit is None:
-        notices.append("y has no unit, so a constant that takes its unit from y is shown without it")
-    try:
-        units = observations.system.constant_units(formula, labels)
-    except ValueError as error:
-        units, notices = [""] * len(labels), [*notices, f"the constants get no units, as {error}"]
+    units, notices = [""] * len(labels), observations.notices
+    if observations.system is not None:
+        if observations.target_unit is None:
+            notices.append("y has no unit, so a constant that takes its unit from y is shown without it")
+        try:
+            units = _inferred_units(formula, labels, observations.system)
+        except ValueError as error:
+            notices.append(f"the constants get no units, as {error}")
     for notice in notices:
         warnings.warn(notice, stacklevel=3)
     return units
+
+
+def _inferred_units(formula: Formula, labels: list[str], system: UnitSystem) -> list[str]:
+    """Written numbers are pure if they can be. Otherwise those added to something, as in T + 273.15, take its unit."""
+    try:
+        return system.constant_units(formula, labels)
+    except ValueError:
+        return system.constant_units(_without_added_numbers(formula), labels)
+
+
+def _without_added_numbers(formula: Formula) -> Formula:
+    if formula[0] not in OPERATORS:
+        return formula
+    arguments = list(map(_without_added_numbers, formula[1:]))
+    others = [argument for argument in arguments if argument[0] != "exact" or argument[1] == 1]
+    return others[0] if formula[0] in ("add", "sub") and len(others) == 1 else (formula[0], *arguments)

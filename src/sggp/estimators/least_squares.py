@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
 from sggp._core import evaluation
-from sggp._core.trees import Formula, pack
+from sggp._core.trees import Formula, Op, pack
 from sggp.estimators.uncertainty import Design, gradient_blocks
 
 Vector = NDArray[np.float64]
@@ -31,6 +31,7 @@ class Problem:
     def __init__(self, formula: Formula, unknowns: Sequence[int], data: evaluation.Data) -> None:
         self.tree, self.unknowns, self.data = pack([formula]), list(unknowns), data
         self.nodes = np.flatnonzero(self.tree.nodes["fitted"])
+        self.columns = np.unique(self.tree.nodes["column"][self.tree.nodes["op"] == Op.VAR]).tolist()
         self.root_weights = np.ones(len(data.y)) if data.weights is None else np.sqrt(data.weights)
         weights = np.square(self.root_weights / self.root_weights.max())
         self.y_scale = float(np.abs(data.y).max()) or 1.0
