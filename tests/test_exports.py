@@ -143,3 +143,9 @@ def test_excel_takes_cells_by_column():
     assert expression.to_excel({"b": "Sheet1!$F$1"}, row=7) == "=A7/Sheet1!$F$1"
     with pytest.raises(ValueError, match="not a cell reference"):
         expression.to_excel({"b": "1+1"})
+
+
+def test_rounding_does_not_pad_a_large_constant_with_zeros():
+    expression = Expression("98419913.716/x0 + 26.40571618", constant_units=["m", "1"])
+    assert expression.describe(6) == "9.84199e+07/x0 + 26.4057  # 9.84199e+07 in m"
+    assert expression.to_latex(6) == r"\frac{9.84199 \cdot 10^{7}}{x_{0}} + 26.4057"

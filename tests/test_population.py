@@ -87,3 +87,13 @@ def test_other_mistakes_are_named():
         Population(["x5"]).predict(X)
     with pytest.raises(ValueError, match="each of the 50 rows"):
         Population(["x0"]).mse(X, X[:10, 0])
+
+
+def test_it_takes_expressions_and_matches_their_columns_by_name():
+    population = Population([Expression("2.0*a/c", ["a", "b", "c"]), Expression("c - b", ["c", "b"]), "b"])
+    np.testing.assert_allclose(population.predict(FRAME), [2 * FRAME.a / FRAME.c, FRAME.c - FRAME.b, FRAME.b])
+
+
+def test_a_slice_is_refused_by_name():
+    with pytest.raises(TypeError, match="index must be a whole number"):
+        Population(["x0", "x1"])[1:]

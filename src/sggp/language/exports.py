@@ -48,6 +48,12 @@ def rounded(value: float, digits: int | None) -> float:
     return float(value if digits is None else f"{value:.{digits}g}")
 
 
+def decimal_text(value: float, digits: int | None) -> str:
+    """With an exponent where zeros would otherwise pass for significant digits."""
+    value = rounded(value, digits)
+    return f"{value:.{digits}g}" if digits is not None and 10**digits <= abs(value) < 1e16 else repr(value)
+
+
 def with_error(value: float, error: float) -> tuple[str, str]:
     """A constant and its standard error as text, with at least the digits that the error leaves significant."""
     if not 0 < error < math.inf or not value:
@@ -57,12 +63,12 @@ def with_error(value: float, error: float) -> tuple[str, str]:
 
 
 def to_python(formula: Formula, names: Mapping[int, str], digits: int | None = None) -> str:
-    return _write(formula, _Notation(attrgetter("python"), names.__getitem__, lambda v: repr(rounded(v, digits)))).text
+    return _write(formula, _Notation(attrgetter("python"), names.__getitem__, lambda v: decimal_text(v, digits))).text
 
 
 def to_latex(formula: Formula, names: Mapping[int, str], digits: int | None = None) -> str:
     def decimal(value: float) -> str:
-        mantissa, _, exponent = repr(rounded(value, digits)).partition("e")
+        mantissa, _, exponent = decimal_text(value, digits).partition("e")
         return rf"{mantissa} \cdot 10^{{{int(exponent)}}}" if exponent else mantissa
 
     notation = _Notation(attrgetter("latex"), lambda j: _latex_name(names[j]), decimal, pi=r"\pi")

@@ -147,7 +147,7 @@ class Expression:
     def describe(self, digits: int | None = None) -> str:
         """`to_python` with named constants by name, then a comment with their values and with each unit."""
         notes = legend(self.formula) + [
-            f"{exports.rounded(abs(value), digits)!r} in {unit}"
+            f"{exports.decimal_text(abs(value), digits)} in {unit}"
             for value, unit in zip(self._values, self.constant_units, strict=True)
             if unit not in ("", "1")
         ]

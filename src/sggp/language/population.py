@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sggp._core import evaluation
-from sggp._core.trees import Op, pack
+from sggp._core.trees import Formula, Op, pack
 from sggp._core.workers import Workers
 from sggp.io.arrays import as_vector, as_weights, take_columns
 from sggp.language.expression import Expression, renumbered
 from sggp.language.names import column_leaf, column_names
 from sggp.language.options import thread_count
-from sggp.language.parsing import parse
+from sggp.language.parsing import Leaf, parse
+from sggp.language.rules import replace_leaves
 
 
 class Population:
@@ -22,25 +23,28 @@ class Population:
 
     Parameters
     ----------
-    formulas : list of str
+    formulas : list of str or Expression
         Floats in them are constants that `fit_constants` may change; integers and pi are exact.
     columns : list of str, optional
-        The table's columns in order. By default they are x0, x1, ...
+        The table's columns in order. By default they are those of the first Expression, or x0, x1, ...
     n_jobs : int, default 1
         Threads; -1 for all cores.
     """
 
     def __init__(
-        self, formulas: Iterable[str], columns: Sequence[str] | None = None, *, n_jobs: int | None = 1
+        self, formulas: Iterable[str | Expression], columns: Sequence[str] | None = None, *, n_jobs: int | None = 1
     ) -> None:
-        if isinstance(formulas, str):
+        if isinstance(formulas, str | Expression):
             raise TypeError("formulas must be a list; put a single formula in brackets")
+        formulas = list(formulas)
+        if columns is None:
+            columns = next((formula.columns for formula in formulas if isinstance(formula, Expression)), None)
         self.columns = column_names(columns)
         leaf = column_leaf(self.columns)
         parsed = []
-        for index, text in enumerate(formulas):
+        for index, formula in enumerate(formulas):
             try:
-                parsed.append(parse(text, leaf))
+                parsed.append(_over(formula, leaf) if isinstance(formula, Expression) else parse(formula, leaf))
             except (ValueError, TypeError) as error:
                 raise type(error)(f"formula {index}: {error}") from None
         if not parsed:
@@ -55,6 +59,8 @@ class Population:
 
     def __getitem__(self, index: int) -> Expression:
         """One formula with its present constants."""
+        if not isinstance(index, Integral):
+            raise TypeError(f"a population's index must be a whole number, not {index!r}")
         tree = self._trees.take([range(len(self))[index]])
         variables = tree.nodes["op"] == Op.VAR
         tree.nodes["column"][variables] = np.array(self._used)[tree.nodes["column"][variables]]
@@ -84,3 +90,9 @@ class Population:
     def _data(self, X: Any, y: Any, sample_weight: Any) -> evaluation.Data:
         table = self._table(X)
         return evaluation.Data(table, as_vector(y, "y", len(table)), as_weights(sample_weight, len(table)))
+
+
+def _over(expression: Expression, leaf: Leaf) -> Formula:
+    """Its formula, with each column found by name."""
+    columns = dict(zip(expression.used, expression.variables.values(), strict=True))
+    return replace_leaves(expression.formula, lambda old: leaf(columns[old[1]]) if old[0] == "var" else old)
