@@ -322,3 +322,8 @@ def test_every_panel_draws_and_names_stay_text():
 def test_mistakes_are_named(use, message):
     with pytest.raises((ValueError, TypeError, AttributeError), match=message):
         use(lambda **options: sggp.evolve(switching([1, 0]), Scripted([["x0"]]), **options))
+
+
+def test_operators_are_not_silently_dropped_for_a_grammar():
+    with pytest.raises(ValueError, match="operators or a grammar, not both"):
+        sggp.evolve(switching([1, 0]), SEARCHES["GA"], operators=["+"], grammar=sggp.Grammar.from_bnf("<s> ::= x0"))

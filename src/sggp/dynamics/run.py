@@ -25,7 +25,7 @@ from sggp.dynamics.task import ClockedTask
 from sggp.language.grammar import Grammar
 from sggp.language.observations import Observations, Units
 from sggp.language.operators import resolve
-from sggp.language.options import random_generator, thread_count
+from sggp.language.options import check_one_source, random_generator, thread_count
 from sggp.language.units import UnitSystem
 from sggp.search.loop import generations
 from sggp.search.protocol import Search, State
@@ -71,6 +71,7 @@ def evolve(
     """
     problem = _as_problem(problem)
     _check_kinds(search, grammar, on_generation)
+    check_one_source(operators, grammar)
     for name, limit in (("max_generations", max_generations), ("max_evaluations", max_evaluations)):
         if limit is not None:
             whole_number(name, limit, lowest=0)

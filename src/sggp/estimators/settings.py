@@ -14,6 +14,7 @@ from sggp.language.constants import Constants
 from sggp.language.grammar import Grammar
 from sggp.language.observations import Units
 from sggp.language.operators import suggestion
+from sggp.language.options import check_one_source
 from sggp.search.alps import ALPS
 from sggp.search.auto import Auto
 from sggp.search.ga import GA
@@ -61,8 +62,7 @@ class Settings:
         if self.grammar is not None and not isinstance(self.grammar, Grammar):
             kind = type(self.grammar).__name__
             raise TypeError(f"grammar must be a Grammar, such as Grammar.from_bnf(text), not {kind}")
-        if self.grammar is not None and self.operators is not None:
-            raise ValueError("give operators or a grammar, not both: a grammar has its own operators")
+        check_one_source(self.operators, self.grammar)
         search = self.search
         if isinstance(search, str):
             if search not in SEARCHES:

@@ -28,3 +28,8 @@ def random_generator(random_state: Any) -> np.random.Generator:
         raise ValueError(
             f"random_state must be a whole number from 0 up, or a generator, not {random_state!r}"
         ) from None
+
+
+def check_one_source(operators: object, grammar: object) -> None:
+    if operators is not None and grammar is not None:
+        raise ValueError("give operators or a grammar, not both: a grammar has its own operators")
