@@ -114,3 +114,13 @@ def test_a_file_that_is_no_checkpoint_is_refused_and_left_alone(tmp_path):
         with pytest.raises(ValueError, match="checkpoint"):
             fit(search="ga", checkpoint=path)
         assert path.read_text() == text
+
+
+def test_two_losses_of_one_name_are_two_runs(tmp_path):
+    for q in (0.1, 0.9, 0.9):
+        fit(
+            loss=lambda y, p, q=q: np.maximum(q * (y - p), (q - 1) * (y - p)),
+            max_evaluations=50,
+            checkpoint=tmp_path / "run.json",
+        )
+    assert len(json.loads((tmp_path / "run.json").read_text())["runs"]) == 2

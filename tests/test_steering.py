@@ -162,7 +162,7 @@ def test_a_part_s_problem_has_the_part_as_its_answer(layers):
     for layer in layers:
         text = layer.format(f"({text})")
     rows = evaluation.Data(TABLE.to_numpy())
-    template = Template.read(text, NAMES, {}, Task(rows))
+    template = Template.read(text, {name: ("var", j) for j, name in enumerate("abcd")}, {}, Task(rows))
     draft = template.blank.with_part(0, ("div", ("var", 0), ("exact", 4.0)))
     y = evaluation.predict(pack([template.whole(draft)]), rows)[0]
     data = template.problem(template.blank, 0, Task(evaluation.Data(rows.X, y))).data
@@ -272,3 +272,26 @@ def test_mistakes_are_named(options, message):
 def test_bad_constraints_are_refused_at_once(limits):
     with pytest.raises((ValueError, TypeError), match=next(iter(limits))):
         C(**limits)
+
+
+@pytest.mark.parametrize(
+    ("template", "message"),
+    [
+        ("log10(a)*f(b)", "'log10' is not a built-in function"),
+        ("Sin(a) + f(b)", "'Sin' is not a built-in function"),
+        ("a(1 - b)*f(c)", r"a product is written a\*\("),
+    ],
+)
+def test_a_call_that_was_meant_as_fixed_is_no_free_part(template, message):
+    with pytest.raises(ValueError, match=message):
+        fit(a, constraints=C(template=template))
+
+
+def test_a_template_calls_a_well_known_function_once_it_is_defined():
+    y = np.log10(a) * b
+    assert meets(fit(y, operators=["log10(u) = log(u)/log(10)"], constraints=C(template="log10(a)*f(b)")), y)
+
+
+def test_constraints_in_a_plain_dict_are_told_their_class():
+    with pytest.raises(TypeError, match=r"sggp\.Constraints\(max_size=15\)"):
+        fit(a, constraints={"max_size": 5})

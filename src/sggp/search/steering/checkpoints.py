@@ -100,4 +100,4 @@ class Checkpoint:
         raise self._damaged()
 
     def _damaged(self) -> ValueError:
-        return ValueError(f"{str(self.path)!r} is no checkpoint of sggp, or is damaged; delete it or name another file")
+        return ValueError(f"{str(self.path)!r} is no checkpoint of sggp, or is damaged; name another file")

@@ -17,7 +17,7 @@ from sggp.language.constants import NamedConstant
 from sggp.language.expression import Expression
 from sggp.language.names import column_leaves
 from sggp.language.observations import Observations
-from sggp.language.parsing import Leaf, known_names
+from sggp.language.parsing import known_names
 from sggp.language.rules import replace_leaves
 from sggp.search.modelling.setting import Setting
 from sggp.search.protocol import Progress, Task
@@ -68,11 +68,12 @@ def steered(
         loss=Loss.read(loss, None if observations.system is None else observations.system.target),
         stops=_listener(callbacks, observations),
     )
-    if task.loss is not None:  # a mistake in a user's function should show before the search
-        rows = observations.given.thinned(100)
-        task.loss(rows.y.copy(), np.full(len(rows.y), rows.y.mean()))
+    probes = []  # show a mistake in a user's function before the search, and tell two functions of one name apart
+    if task.loss is not None:
+        y = observations.given.thinned(100).y
+        probes = [task.loss(y.copy(), np.full(len(y), level)) for level in (y.mean(), (y.mean() + y.max()) / 2)]
     if constraints is not None:
-        task = _constrained(task, constraints, observations, known_names(names), definitions)
+        task = _constrained(task, constraints, observations, names, definitions)
     task = replace(task, guesses=_guesses(guesses, task, observations, names, definitions))
     if checkpoint is None:
         return task
@@ -81,12 +82,16 @@ def steered(
     seed = int(random_state) if isinstance(random_state, Integral) else None
     grammar = None if task.grammar is None else task.grammar.to_bnf()
     loss_name = getattr(loss, "__qualname__", loss if isinstance(loss, str) else type(loss).__qualname__)
-    options = (seed, allowed, definitions, grammar, task.dimensions, constraints, task.guesses, loss_name)
+    options = (seed, allowed, definitions, grammar, task.dimensions, constraints, task.guesses, loss_name, probes)
     return replace(task, checkpoint=Checkpoint(Path(checkpoint).expanduser(), repr(options)))
 
 
 def _constrained(
-    task: Task, limits: Constraints, observations: Observations, leaf: Leaf, definitions: Mapping[str, Definition]
+    task: Task,
+    limits: Constraints,
+    observations: Observations,
+    names: Mapping[str, Formula],
+    definitions: Mapping[str, Definition],
 ) -> Task:
     if not isinstance(limits, Constraints):
         raise TypeError(f"constraints must be such as sggp.Constraints(max_size=15), not {type(limits).__name__}")
@@ -108,7 +113,7 @@ def _constrained(
 
     rules, template = Rules(limits, required, excluded), None
     if limits.template is not None:
-        template = _template(limits.template, leaf, definitions, task)
+        template = _template(limits.template, names, definitions, task)
         refuse(template.variables & excluded, "is excluded, but the template uses it")
         refuse(required - template.variables, "is required, but the template does not use it")
         if not rules.within_limits(template.whole(template.blank)):
@@ -125,11 +130,11 @@ def _constrained(
     return replace(task, allows=rules, confirms=rules.monotonic(task.data.X, signs, thorough=True))
 
 
-def _template(text: str, leaf: Leaf, definitions: Mapping[str, Definition], task: Task) -> Template:
+def _template(text: str, names: Mapping[str, Formula], definitions: Mapping[str, Definition], task: Task) -> Template:
     if task.grammar is not None:
         raise ValueError("give a template or a grammar, not both: a grammar's first rule can be the template")
     try:
-        return Template.read(text, leaf, definitions, task)
+        return Template.read(text, names, definitions, task)
     except ValueError as error:
         hint = " (write a fitted constant as its starting value, such as 1.0)" * ("unknown name" in str(error))
         raise ValueError(f"in the template: {error}{hint}") from None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import NamedTuple
@@ -16,7 +16,8 @@ from sggp.language import inference
 from sggp.language.calls import Definition, columns_of, parse_with_calls, substituted
 from sggp.language.dimensions import Dimensions, Unit
 from sggp.language.measures import coherent, dimension
-from sggp.language.parsing import Leaf, known_names, parse
+from sggp.language.operators import OPERATORS
+from sggp.language.parsing import known_names, parse
 from sggp.language.rules import LEAVES, leaves, length, replace_leaves
 from sggp.search.protocol import Task, Test
 
@@ -53,6 +54,12 @@ _INVERSE_TEXTS = {
     "acos": ("cos(y)",),
     "atan": ("tan(y)",),
 }
+_USUAL_PARTS = ("f", "g", "h")  # even if a column or a constant has the name
+_FUNCTIONS = {
+    *OPERATORS,
+    *(name for name, member in vars(np).items() if isinstance(member, np.ufunc)),
+    *("ln", "lg", "erf", "erfc", "sinc", "cot", "coth", "sec", "sech", "csc", "sqr", "sgn", "sigmoid", "relu"),
+}
 _BRANCHED = {"sin", "cos", "tan", "min", "max"}
 
 
@@ -74,10 +81,13 @@ class Template:
     dimensions: tuple[Dimensions | None, ...]  # of each part's problem
 
     @classmethod
-    def read(cls, text: str, leaf: Leaf, definitions: Mapping[str, Definition], task: Task) -> Template:
+    def read(
+        cls, text: str, names: Mapping[str, Formula], definitions: Mapping[str, Definition], task: Task
+    ) -> Template:
         columns, parts = task.data.X.shape[1], dict[str, tuple[Formula, ...]]()
 
         def free_part(name: str, arguments: tuple[Formula, ...]) -> Formula:
+            _check_part_name(name, names)
             if name in parts:
                 raise ValueError(f"the free part {name!r} appears twice; each needs a name of its own")
             if any(j >= columns for argument in arguments for j in columns_of(argument)):
@@ -87,7 +97,7 @@ class Template:
             parts[name] = tuple(replace_leaves(argument, _fixed) for argument in arguments)
             return ("var", columns + len(parts) - 1)
 
-        frame = parse_with_calls(text, leaf, definitions, free_part)
+        frame = parse_with_calls(text, known_names(names), definitions, free_part)
         if not parts:
             raise ValueError("it has no free part, such as f(x); to fit a given formula, use fit_formula")
         if sum(leaf[0] == "var" and leaf[1] >= columns for leaf in leaves(frame)) > len(parts):
@@ -212,6 +222,18 @@ class Template:
             path.append((frame, place))
             frame = frame[1 + place]
         return path
+
+
+def _check_part_name(name: str, variables: Collection[str]) -> None:
+    """A call that was meant as fixed must not pass for a free part, which the search would replace."""
+    remedy = "a free part needs another name, such as f"
+    if name.lower() in _FUNCTIONS:
+        raise ValueError(
+            f"{name!r} is not a built-in function; write it with those that are, or define it among the operators "
+            f"({remedy})"
+        )
+    if name in variables and name not in _USUAL_PARTS:
+        raise ValueError(f"{name!r} is a variable, so a product is written {name}*(...) ({remedy})")
 
 
 def _fixed(leaf: Formula) -> Formula:
