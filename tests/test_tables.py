@@ -230,3 +230,11 @@ def test_any_text_is_read_or_refused(read, pieces):
 )
 def test_units_in_names(label, name, unit):
     assert split_label(label) == (name, unit)
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "csv"])
+def test_columns_named_as_text_stay_as_written(tmp_path, suffix):
+    labels = [1.1, 2, "3a"] if suffix == "xlsx" else ["1.1", "2", "3a"]
+    frame, path = pd.DataFrame({"run": labels, "y": [1.5, 2.5, 3.5]}), tmp_path / f"runs.{suffix}"
+    getattr(frame, "to_excel" if suffix == "xlsx" else f"to_{suffix}")(path, index=False)
+    assert read_table(path, text="run").to_dict("list") == {"run": ["1.1", "2", "3a"], "y": [1.5, 2.5, 3.5]}

@@ -38,7 +38,8 @@ def predict(
     from sggp.io.tables import read_table
 
     fitted = _read(model, size)
-    table = read_table(file, sheet=sheet, decimal=decimal, encoding=encoding, ignore=ignore or ())
+    labels = () if fitted.experiments is None else fitted.experiments.column
+    table = read_table(file, sheet=sheet, decimal=decimal, encoding=encoding, ignore=ignore or (), text=labels)
     notify(table.attrs["notices"])
     result, notices = predictions(fitted, table, interval)
     notify(notices)

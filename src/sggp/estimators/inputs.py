@@ -1,6 +1,8 @@
 """Takes several targets, the labels of experiments and further rows out of what the user passes."""
 
+import re
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -42,11 +44,24 @@ class Experiments(NamedTuple):
         if self.column not in columns:
             raise ValueError(f"X lacks the column {self.column!r}, which names each row's experiment")
         codes, labels = _factorised(columns[self.column], self.column)
-        numbers = {str(label): number for number, label in enumerate(self.labels)}
-        if unknown := [label for label in labels if str(label) not in numbers]:
+        numbers = {label: number for number, label in enumerate(self.labels)}
+        found = [numbers[label] if label in numbers else self._respelled(label) for label in labels]
+        return columns, np.array(found, np.intp)[codes]
+
+    def _respelled(self, label: Label) -> int:
+        """The experiment whose label is this one's number as text, or this one's text as a number."""
+        alike = [
+            number
+            for number, own in enumerate(self.labels)
+            if isinstance(own, str) != isinstance(label, str) and _as_number(own) == _as_number(label)
+        ]
+        if len(alike) > 1:
+            first, second = (self.labels[number] for number in alike[:2])
+            raise ValueError(f"the experiment {label!r} could be {first!r} or {second!r}; give the labels as text")
+        if not alike:
             known = list(self.labels[:20])
-            raise ValueError(f"the model has no constants for the experiment {unknown[0]!r}; it has them for {known}")
-        return columns, np.array([numbers[str(label)] for label in labels], np.intp)[codes]
+            raise ValueError(f"the model has no constants for the experiment {label!r}; it has them for {known}")
+        return alike[0]
 
 
 def find_experiments(X: Any, column: str | int) -> tuple[dict[str, Any], Experiments, NDArray[np.intp]]:
@@ -126,6 +141,12 @@ def _factorised(values: Any, column: str) -> tuple[NDArray[np.intp], tuple[Label
     if len(set(map(str, plain))) < len(plain):
         raise ValueError(f"column {column!r} names an experiment both by a number and by the same number as text")
     return codes, plain
+
+
+def _as_number(label: Label) -> Decimal | str:
+    """Its value, without the rounding that would merge long serial numbers; or else its text."""
+    text = str(label).replace(",", ".")
+    return Decimal(text) if re.fullmatch(r"[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]{1,3})?", text) else text
 
 
 def _plain(label: Any) -> Label:

@@ -5,7 +5,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -20,6 +20,7 @@ from bs4.dammit import UnicodeDammit
 from numpy.typing import NDArray
 from python_calamine import CalamineError, CalamineWorkbook
 
+from sggp.io.labels import split_label
 from sggp.io.layout import OPENING_ROWS, Layout, NoTable, Row, find_layout, is_comment, is_missing, is_number
 from sggp.io.numbers import USUAL_MISSING, proven_marks
 from sggp.language.operators import suggestion
@@ -73,7 +74,16 @@ class _Source(NamedTuple):
         ).columns
 
 
-def text_cells(path: Path, encoding: str | None, decimal: str | None) -> Cells:
+def is_listed(name: str, names: Collection[str]) -> bool:
+    """Whether a column is among these, with or without its unit."""
+    return bool(names) and (name in names or split_label(name)[0] in names)
+
+
+def _listed(layout: Layout, j: int, names: Collection[str]) -> bool:
+    return is_listed(layout.names[j] if j < len(layout.names) else f"x{j}", names)
+
+
+def text_cells(path: Path, encoding: str | None, decimal: str | None, verbatim: Collection[str]) -> Cells:
     data = path.read_bytes()
     plain = encoding is None and data.isascii()  # then only the opening needs decoding
     text = decode(data[: _OPENING_CHARACTERS + 1] if plain else data, encoding)
@@ -93,11 +103,11 @@ def text_cells(path: Path, encoding: str | None, decimal: str | None) -> Cells:
     source = _Source(data, separator, ends[layout.first_data - 1] if layout.first_data else 0, width)
     if len(body) * width > _MANY_CELLS and width == len(layout.names or body[0]):
         with suppress(pa.ArrowInvalid):  # something irregular further down, which the general way explains or mends
-            return _regular_cells(source, layout, [row for row in body if len(row) == width], decimal)
+            return _regular_cells(source, layout, [row for row in body if len(row) == width], decimal, verbatim)
     return _separated_cells(source, layout)
 
 
-def workbook_cells(path: Path, sheet: str | None) -> Cells:
+def workbook_cells(path: Path, sheet: str | None, verbatim: Collection[str]) -> Cells:
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             names = workbook.sheet_names
@@ -112,7 +122,10 @@ def workbook_cells(path: Path, sheet: str | None) -> Cells:
                 if sheet is None and len(names) > 1:
                     layout.notices.insert(0, f"read the sheet {name!r}, of {', '.join(map(repr, names))}")
                 body = values[layout.first_data :]
-                columns = [pa.array(map(_cell_text, column), pa.string()) for column in zip(*body, strict=True)]
+                columns = [
+                    pa.array(map(_label_text if _listed(layout, j, verbatim) else _cell_text, column), pa.string())
+                    for j, column in enumerate(zip(*body, strict=True))
+                ]
                 return Cells(layout, columns, _numbered(layout, len(body)))
     except CalamineError as error:
         raise ValueError(f"it is not a readable workbook: {error}") from None
@@ -129,6 +142,10 @@ def _cell_text(value: Any) -> str:
     if value.is_integer() and abs(value) < 1e15:
         return str(int(value))
     return f"{value:.17e}"  # which, unlike 1.234, no one reads as thousands
+
+
+def _label_text(value: Any) -> str:
+    return repr(value) if isinstance(value, float) and not value.is_integer() else _cell_text(value)
 
 
 def _numbered(layout: Layout, count: int) -> NDArray[np.int64]:
@@ -217,13 +234,17 @@ def _spaced_names(line: str, words: list[str], width: int) -> list[str]:
     return aligned
 
 
-def _regular_cells(source: _Source, layout: Layout, opening: Sequence[Row], decimal: str | None) -> Cells:
+def _regular_cells(
+    source: _Source, layout: Layout, opening: Sequence[Row], decimal: str | None, verbatim: Collection[str]
+) -> Cells:
     """Reads straight to floats those columns that open with numbers, if the opening rows show the decimal mark."""
     columns = list(zip(*opening, strict=True))
     plain = [
         j
         for j, cells in enumerate(columns)
-        if all(cell in USUAL_MISSING or _PLAIN.fullmatch(cell) for cell in cells) and any(map(is_number, cells))
+        if all(cell in USUAL_MISSING or _PLAIN.fullmatch(cell) for cell in cells)
+        and any(map(is_number, cells))
+        and not _listed(layout, j, verbatim)
     ]
     marks = {decimal} if decimal else proven_marks(pa.array([cell for j in plain for cell in columns[j]], pa.string()))
     if len(marks) != 1 and (marks or source.separator != ","):

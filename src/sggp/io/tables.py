@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from sggp.io.cells import Cells, is_text, text_cells, workbook_cells
+from sggp.io.cells import Cells, is_listed, is_text, text_cells, workbook_cells
 from sggp.io.labels import find_column, split_label
 from sggp.io.layout import COMMENT, describe_rows, is_missing, is_number
 from sggp.io.numbers import BLANK, Column, choose_decimals, matches
@@ -30,6 +30,7 @@ def read_table(
     decimal: str | None = None,
     encoding: str | None = None,
     ignore: Iterable[str] = (),
+    text: Iterable[str] = (),
 ) -> pd.DataFrame:
     """Read CSV, TSV, columns between spaces, a workbook or Parquet.
 
@@ -47,31 +48,35 @@ def read_table(
         Needed only for others than UTF-8, UTF-16 and Windows-1252.
     ignore : list of str
         Columns to leave unread.
+    text : list of str
+        Columns to keep as they are written, such as the labels 1.1, 1.10 and 3a. The table need not have them.
     """
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
-    path, ignore = Path(path).expanduser(), [ignore] if isinstance(ignore, str) else list(ignore)
+    path = Path(path).expanduser()
+    ignore, text = ([names] if isinstance(names, str) else list(names) for names in (ignore, text))
     try:
         if path.suffix.lower() in _PARQUET:
-            return _read_parquet(path, decimal, ignore)
-        cells = (
-            workbook_cells(path, sheet) if path.suffix.lower() in _WORKBOOKS else text_cells(path, encoding, decimal)
-        )
-        return _read_cells(cells, decimal or cells.decimal, ignore)
+            return _read_parquet(path, decimal, ignore, text)
+        if path.suffix.lower() in _WORKBOOKS:
+            cells = workbook_cells(path, sheet, text)
+        else:
+            cells = text_cells(path, encoding, decimal, text)
+        return _read_cells(cells, decimal or cells.decimal, ignore, text)
     except ValueError as error:
         raise ValueError(f"cannot read {path}: {error}") from None
 
 
-def _read_parquet(path: Path, decimal: str | None, ignore: Sequence[str]) -> pd.DataFrame:
+def _read_parquet(path: Path, decimal: str | None, ignore: Sequence[str], text: Sequence[str]) -> pd.DataFrame:
     with path.open("rb") as file:
         frame = pd.read_parquet(file)
     frame = frame.reset_index(drop=frame.index.names == [None])
     names = [str(name).strip() for name in frame.columns]
     columns = [(names[j], pa.array(frame.iloc[:, j])) for j in _kept(names, ignore)]
-    return _frame(columns, np.arange(len(frame)) + 1, decimal, [])
+    return _frame(columns, np.arange(len(frame)) + 1, decimal, text, [])
 
 
-def _read_cells(cells: Cells, decimal: str | None, ignore: Sequence[str]) -> pd.DataFrame:
+def _read_cells(cells: Cells, decimal: str | None, ignore: Sequence[str], text: Sequence[str]) -> pd.DataFrame:
     notices = list(cells.layout.notices)
     columns, rows = _data_rows(cells.columns, cells.rows, notices)
     header = cells.layout.names or [f"x{j}" for j in range(len(columns))]
@@ -87,7 +92,7 @@ def _read_cells(cells: Cells, decimal: str | None, ignore: Sequence[str]) -> pd.
                 notices.append("left out the first column, which has no name and numbers the rows")
                 continue
         kept.append((names[j], columns[j]))
-    return _frame(kept, rows, decimal, notices, doubt_points=cells.separator == ";")
+    return _frame(kept, rows, decimal, text, notices, doubt_points=cells.separator == ";")
 
 
 def _kept(names: Sequence[str], ignore: Sequence[str]) -> list[int]:
@@ -143,10 +148,15 @@ def _frame(
     columns: Sequence[tuple[str, pa.Array]],
     rows: NDArray[np.int64],
     decimal: str | None,
+    text: Sequence[str],
     notices: list[str],
     doubt_points: bool = False,
 ) -> pd.DataFrame:
-    texts = {j: Column(name, cells.fill_null(""), rows) for j, (name, cells) in enumerate(columns) if is_text(cells)}
+    texts = {
+        j: Column(name, cells.fill_null(""), rows)
+        for j, (name, cells) in enumerate(columns)
+        if is_text(cells) and not is_listed(name, text)
+    }
     numeric = [column for column in texts.values() if column.is_numeric]
     decimals = dict(zip(numeric, [decimal] * len(numeric) if decimal else choose_decimals(numeric), strict=True))
     if doubt_points and not any(decimals.values()):
@@ -163,7 +173,7 @@ def _frame(
         elif any(is_kind(cells.type) for is_kind in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)):
             values.append(cells.cast(pa.float64(), safe=False))
         else:
-            values.append(texts[j].text() if j in texts else cells)
+            values.append(pc.utf8_trim_whitespace(cells.fill_null("")) if is_text(cells) else cells)
     for name, count in Counter(names).items():
         if count > 1:
             raise ValueError(f"{count} columns are named {name!r}; give each a name of its own")
