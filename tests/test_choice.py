@@ -209,3 +209,20 @@ def test_ctrl_c_after_the_search_keeps_the_model(step, monkeypatch):
     with pytest.warns(UserWarning, match="interrupted"):
         model = regressor(experiment="run", cv=KFold(4, shuffle=True, random_state=0)).fit(RUNS, DECAY)
     assert np.isfinite(model.predict(RUNS)).all()
+
+
+@pytest.mark.parametrize("step", ["without_outliers", "under_loss"])
+def test_ctrl_c_while_experiments_are_refitted_keeps_the_model(step, monkeypatch):
+    def interrupted(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(f"sggp.estimators.fitting.{step}", interrupted)
+    with pytest.warns(UserWarning, match="interrupted"):
+        model = regressor(experiment="run", loss="huber").fit(RUNS, DECAY)
+    assert model.score(RUNS, DECAY) > 0.99 and np.isfinite(model.front_["loss"]).all()
+
+
+def test_a_number_of_folds_splits_each_experiment():
+    y = pd.Series(HEIGHTS.repeat(30) * TIME * (1 + 0.01 * np.sin(np.arange(120))), name="s [m]")
+    model = regressor(experiment="run", cv=4).fit(RUNS, y)
+    assert model.expression_.to_python() == "c_1*t" and "validation_mse" in model.front_

@@ -169,3 +169,9 @@ def test_a_notebook_shows_the_digits_that_a_formula_needs():
     assert model.expression_.digits > 6 and model._repr_html_() is None
     assert model._repr_mimebundle_()["text/latex"] == f"$$x = {model.expression_._repr_latex_()[1:-1]}$$"
     assert "SymbolicRegressor" in regressor()._repr_html_()
+
+
+def test_intervals_warn_if_the_entry_chosen_misses_the_stated_uncertainties():
+    model = regressor().fit(X, Y, sigma=SIGMA).choose(0)
+    with pytest.warns(UserWarning, match="reduced chi-square"):
+        model.predict_interval(X)

@@ -82,7 +82,9 @@ def fit(
     from sggp.search.steering import Constraints
 
     _check_outputs([save, report, checkpoint], [file, validation, grammar])
-    read = partial(read_table, sheet=sheet, decimal=decimal, encoding=encoding, ignore=ignore or ())
+    read = partial(
+        read_table, sheet=sheet, decimal=decimal, encoding=encoding, ignore=ignore or (), text=experiment or ()
+    )
     table = read(file)
     notices = list(table.attrs["notices"])
     roles = assign_roles(
@@ -134,7 +136,9 @@ def fit(
     if any(law.interrupted for law in model.laws):
         notify(["interrupted; this is the best that the search had found"])
     try:
-        model = model if size is None else model.within(size)
+        if size is not None:
+            model, known = model.within(size), model.misfits
+            notify([notice for notice in model.misfits if notice not in known])
     except ValueError as error:  # the search should not be lost for this
         notify([f"--size is not met: {error}"])
     print(to_json(model) if as_json else to_text(model), flush=True)

@@ -33,6 +33,7 @@ def predictions(model: Model, table: pd.DataFrame, level: float | None) -> tuple
     parts = {"predicted": values}
     if level is not None:
         widths = model.half_widths(inputs, level, [None] * len(model.laws))
+        notices += model.misfits
         parts |= {"lower": values - widths, "upper": values + widths}
     # No name starts with the user's text, which a spreadsheet might take for a formula.
     result = {

@@ -197,14 +197,18 @@ def without_outliers(trial: Trial, rows: Rows, groups: Sequence[NDArray[np.intp]
 
 
 @np.errstate(all="ignore")
-def under_loss(
-    trials: Sequence[Trial], rows: Rows, groups: Sequence[NDArray[np.intp]], loss: Loss
-) -> tuple[list[Trial], Loss]:
-    """With the constants refitted to a loss. Huber's gets its threshold from the winner's errors."""
-    batches, predicted = [Batch(rows.take(own)) for own in groups], np.empty(len(rows.y))
-    for values, own in zip(trials[0].values, groups, strict=True):
-        predicted[own] = trials[0].form.with_values(values).evaluate(rows.X[own])[0]
-    loss, refitted = loss.scaled_to(Data(*rows), np.nan_to_num(predicted)), []
+def scaled_loss(trial: Trial, rows: Rows, groups: Sequence[NDArray[np.intp]], loss: Loss) -> Loss:
+    """Huber's loss gets its threshold from this form's errors."""
+    predicted = np.empty(len(rows.y))
+    for values, own in zip(trial.values, groups, strict=True):
+        predicted[own] = trial.form.with_values(values).evaluate(rows.X[own])[0]
+    return loss.scaled_to(Data(*rows), np.nan_to_num(predicted))
+
+
+@np.errstate(all="ignore")
+def under_loss(trials: Sequence[Trial], rows: Rows, groups: Sequence[NDArray[np.intp]], loss: Loss) -> list[Trial]:
+    """With the constants refitted to a loss."""
+    batches, refitted = [Batch(rows.take(own)) for own in groups], []
     for trial in trials:
         fits = [trial.form.refit(values, batch, loss) for values, batch in zip(trial.values, batches, strict=True)]
         errors = [
@@ -214,7 +218,7 @@ def under_loss(
             refitted.append(trial._replace(values=np.array([values for values, _ in fits]), errors=np.array(errors)))
     if not refitted:
         raise ValueError(_NO_FORM)
-    return refitted, loss
+    return refitted
 
 
 def _score(form: Form, errors: Array, batches: Sequence[Batch]) -> float:

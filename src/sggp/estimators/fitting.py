@@ -14,20 +14,26 @@ from sggp._core.evaluation import Data
 from sggp._core.workers import Workers
 from sggp.estimators import validation
 from sggp.estimators.blas import one_blas_thread
-from sggp.estimators.experiments import Contest, experiment_rows, searched_rows, under_loss, without_outliers
+from sggp.estimators.experiments import (
+    Contest,
+    experiment_rows,
+    scaled_loss,
+    searched_rows,
+    under_loss,
+    without_outliers,
+)
 from sggp.estimators.fronts import joint_front, single_front
 from sggp.estimators.independent import discover_independently
 from sggp.estimators.inputs import Experiments, Table, checked_rows, find_experiments, for_each_target, split_targets
 from sggp.estimators.model import Entry, Law, Model, Step
 from sggp.estimators.settings import Settings
-from sggp.estimators.uncertainty import misfit_notice
 from sggp.io.arrays import column_labels
 from sggp.language.expression import Expression
 from sggp.language.observations import Observations, Rows, target_name
 from sggp.language.options import random_generator, thread_count
 from sggp.search.discovery import Discovery, discover
 from sggp.search.protocol import Progress, Task
-from sggp.search.steering import steered
+from sggp.search.steering import Constraints, steered
 from sggp.search.steering.losses import Loss
 
 T = TypeVar("T")
@@ -96,7 +102,7 @@ def fit_model(
         tests = None if held_out is None else checked_rows(held_out, first.columns, experiments, names)
     except ValueError as error:
         raise ValueError(f"in the validation rows: {error}") from None
-    folds = None if settings.cv is None else validation.folds_of(settings.cv, X, table.y, groups, rows, first.kept)
+    folds = None if settings.cv is None else validation.folds_of(settings.cv, X, table.y, groups, codes, first.kept)
 
     deadline = math.inf if settings.time_limit is None else started + settings.time_limit
     laws: list[Law] = []
@@ -107,13 +113,18 @@ def fit_model(
             end = time.monotonic() if stopped else _after(1 / (len(targets) - k), deadline)
             fit = _Fit(own[k], observations, codes[observations.kept], experiments, on_progress)
             laws.append(fit.law(end, None if tests is None else tests[k], folds))
-            if observations.absolute and (misfit := misfit_notice(laws[k].chosen.reduced_chi2, laws[k].rows)):
-                notify(f"{laws[k].target}: " * (len(targets) > 1) + misfit)
     named = all(isinstance(label, str) for label in (column_labels(table.X) or {"": 0}).values())
-    return Model(settings, first.columns, tuple(first.units.values()), named, experiments, tuple(laws))
+    model = Model(settings, first.columns, tuple(first.units.values()), named, experiments, tuple(laws))
+    for notice in model.misfits:
+        notify(notice)
+    return model
 
 
 def _settings_by_target(settings: Settings, names: Sequence[str], earlier: Model | None) -> list[Settings]:
+    if isinstance(settings.constraints, Mapping) and not all(
+        own is None or isinstance(own, Constraints) for own in settings.constraints.values()
+    ):
+        raise TypeError("constraints must be such as sggp.Constraints(max_size=15), or a dict of those by target")
     laws = () if earlier is None else earlier.laws
     fronts = {names[0] if len(laws) == len(names) == 1 else law.target: law.front for law in laws}
     constraints, guesses = (
@@ -204,16 +215,21 @@ class _Fit:
         verbatim = task.grammar is not None or getattr(self.settings.constraints, "template", None) is not None
         contest = Contest(task, observations, groups, rng, _after(0.95 if loss is None else 0.4, deadline), verbatim)
         trials = contest.decide(found)
-        if loss is not None and loss.robust and not contest.interrupted and time.monotonic() < deadline:
-            # Forms are compared by their squared errors, which outliers swamp.
-            inliers = without_outliers(trials[0], observations.given, groups)
-            if sum(map(len, inliers)) < len(self.codes):
-                contest = Contest(task, observations, inliers, rng, _after(0.7, deadline), verbatim)
-                trials = contest.decide(found)
+        stopped = found[-1].interrupted or contest.interrupted
         if loss is not None:
-            trials, loss = under_loss(trials, observations.given, groups, loss)
+            try:
+                if loss.robust and not stopped and time.monotonic() < deadline:
+                    # Forms are compared by their squared errors, which outliers swamp.
+                    inliers = without_outliers(trials[0], observations.given, groups)
+                    if sum(map(len, inliers)) < len(self.codes):
+                        contest = Contest(task, observations, inliers, rng, _after(0.7, deadline), verbatim)
+                        trials, stopped = contest.decide(found), contest.interrupted
+                loss = scaled_loss(trials[0], observations.given, groups, loss)
+                trials = trials if stopped else under_loss(trials, observations.given, groups, loss)
+            except KeyboardInterrupt:  # the constants stay those of least squares
+                loss, stopped = scaled_loss(trials[0], observations.given, groups, loss), True
         front, late = _seen_through(lambda: joint_front(trials, observations, groups, loss))
-        return _Found(found, *front, loss, found[-1].interrupted or contest.interrupted or late)
+        return _Found(found, *front, loss, stopped or late)
 
     def _search(
         self, task: Task, rows: NDArray[np.intp] | slice, rng: np.random.Generator, deadline: float, budget: int | None

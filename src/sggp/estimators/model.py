@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sggp._core.trees import Formula
 from sggp.estimators.inputs import Experiments, members
 from sggp.estimators.settings import Settings
-from sggp.estimators.uncertainty import Array, Fitted, interval_options
+from sggp.estimators.uncertainty import Array, Fitted, interval_options, misfit_notice
 from sggp.io.arrays import check_finite, float_columns, take_columns
 from sggp.io.labels import find_column, split_label
 from sggp.language.exports import to_latex
@@ -82,6 +82,12 @@ class Law:
     def chosen(self) -> Entry:
         return self.front[self.choice]
 
+    @property
+    def misfit(self) -> str | None:
+        """What to say if the choice misses the rows by more than their stated uncertainties."""
+        stated = self.chosen.fits[0].uncertainty.freedom == np.inf
+        return misfit_notice(self.chosen.reduced_chi2, self.rows) if stated else None
+
     def front_table(self) -> pd.DataFrame:
         fields = ["complexity", "mse", "r2", *self.chosen.extras, "expression"]
         return pd.DataFrame({field: [getattr(entry, field) for entry in self.front] for field in fields})
@@ -107,6 +113,10 @@ class Model:
     def needed(self) -> list[str]:
         """The columns of numbers that the chosen formulas use."""
         return [self.columns[j] for j in sorted({j for law in self.laws for j in law.chosen.fits[0].expression.used})]
+
+    @property
+    def misfits(self) -> list[str]:
+        return [f"{law.target}: " * (len(self.laws) > 1) + law.misfit for law in self.laws if law.misfit]
 
     def constants(self, entry: Entry) -> pd.DataFrame:
         """Value, std_error and unit from left to right; with experiments, by label and by the form's symbol."""

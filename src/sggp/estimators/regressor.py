@@ -209,6 +209,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         values = self.predict(X)
         sigmas = for_each_target(sigma, [law.target for law in self.model_.laws], "sigma", 1)
         widths = self.model_.half_widths(X, level, sigmas, sample_weight)
+        for notice in self.model_.misfits:
+            warnings.warn(notice, stacklevel=2)
         return values - widths, values + widths
 
     def choose(self, row: int | None = None, *, complexity: int | None = None, target: str | None = None) -> Self:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from itertools import islice
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -32,10 +33,15 @@ _ROUNDING = 1e-24  # of the target's mean square
 HeldOut = list[tuple[Array, Rows]]  # predictions as entries by rows, and those rows
 
 
-def folds_of(cv: Any, X: Any, y: Any, groups: Any, rows: int, kept: NDArray[np.bool_] | slice) -> list[Fold]:
-    """The splits of a table of `rows` rows, as positions among those that are `kept`."""
-    from sklearn.model_selection import check_cv
+def folds_of(
+    cv: Any, X: Any, y: Any, groups: Any, codes: NDArray[np.intp], kept: NDArray[np.bool_] | slice
+) -> list[Fold]:
+    """The splits of a table, as positions among the rows that are `kept`. `codes` numbers each row's experiment."""
+    from sklearn.model_selection import PredefinedSplit, check_cv
 
+    rows = len(codes)
+    if isinstance(cv, Integral) and 1 < cv <= min(rows, MAX_FOLDS) and codes.any():
+        cv = PredefinedSplit(_blocks_within(codes, int(cv)))
     table = X if hasattr(X, "shape") else np.empty((rows, 0))
     splits = list(islice(check_cv(cv).split(table, y if hasattr(y, "shape") else None, groups), MAX_FOLDS + 1))
     if not 0 < len(splits) <= MAX_FOLDS:
@@ -47,6 +53,14 @@ def folds_of(cv: Any, X: Any, y: Any, groups: Any, rows: int, kept: NDArray[np.b
     except IndexError as error:
         raise ValueError(f"cv gives rows that X does not have: {error}") from None
     return [(train[train >= 0], test[test >= 0]) for train, test in folds]
+
+
+def _blocks_within(codes: NDArray[np.intp], count: int) -> NDArray[np.intp]:
+    """Each row's block within its experiment. One that is held out whole would have no constants to test."""
+    blocks = np.empty_like(codes)
+    for own in members(codes, codes.max() + 1):
+        blocks[own] = np.arange(len(own)) * count // len(own)
+    return blocks
 
 
 def on_rows(front: Sequence[Entry], rows: Rows, codes: NDArray[np.intp]) -> HeldOut:
