@@ -16,7 +16,7 @@ from sggp.search.modelling.setting import Setting
 
 Array: TypeAlias = NDArray[np.float64]
 
-_ROUNDING = 1e-12  # the share of the target's spread that float64 arithmetic can account for
+ROUNDING = 1e-12  # the share of the target's spread that float64 arithmetic can account for
 
 
 class Fit(NamedTuple):
@@ -36,7 +36,7 @@ class Sample:
         self.data = evaluation.Data(self.X, self.y, self.weights)
         self.mean = float(np.average(self.y, weights=self.weights))
         variance = float(np.average((self.y - self.mean) ** 2, weights=self.weights))
-        rounding = (_ROUNDING**2 + setting.blur**2) * variance + (_ROUNDING / 100 * self.mean) ** 2 or 1.0
+        rounding = (ROUNDING**2 + setting.blur**2) * variance + (ROUNDING / 100 * self.mean) ** 2 or 1.0
         self.variance = max(variance, rounding)
         self.floor = rounding / self.variance
 
