@@ -42,7 +42,7 @@ def intervals(repeats: int) -> None:
             y = 2.7 * X[:, 0] * np.exp(-0.6 * X[:, 1]) + sigma * rng.normal(size=len(X))
             old, new = (sigma[:rows], sigma[rows:]) if varying else (None, None)
             models = {"fit_formula": sggp.fit_formula("a*x0*exp(-k*x1)", X[:rows], y[:rows], sigma=old)}
-            if seed < 4 * repeats:
+            if rows < 100 or seed < 4 * repeats:  # coverage varies much more between fits to few rows
                 search = sggp.SymbolicRegressor(max_evaluations=1500, random_state=seed, n_jobs=1)
                 models["search"] = search.fit(X[:rows], y[:rows], sigma=old)
             for name, model in models.items():

@@ -175,3 +175,12 @@ def test_intervals_warn_if_the_entry_chosen_misses_the_stated_uncertainties():
     model = regressor().fit(X, Y, sigma=SIGMA).choose(0)
     with pytest.warns(UserWarning, match="reduced chi-square"):
         model.predict_interval(X)
+
+
+def test_a_search_s_intervals_allow_for_the_choice_of_the_form():
+    model = regressor(guesses="2.7*a/b + 4.3").fit(X[:12], Y[:12])
+    given = fit_formula("p*a/b + q", X[:12], Y[:12])
+    left = 10 - model.expression_.complexity / 5
+    widths = [np.subtract(*fit.predict_interval(X[:12])) for fit in (model, given)]
+    expected = stats.t.ppf(0.975, left) / stats.t.ppf(0.975, 10) * np.sqrt(10 / left)
+    np.testing.assert_allclose(widths[0] / widths[1], expected, rtol=1e-4)

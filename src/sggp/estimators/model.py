@@ -24,6 +24,8 @@ from sggp.language.names import identifiers
 from sggp.language.ranges import FarRows
 from sggp.language.rules import replace_leaves
 
+_NODES_PER_DEGREE = 5  # set by the coverage of intervals in simulated searches on 12 and 30 rows
+
 
 class Entry(NamedTuple):
     """One formula of the front, with its errors in the target's own unit."""
@@ -42,6 +44,11 @@ class Entry(NamedTuple):
     def error(self) -> float:
         """What the front is ranked by."""
         return self.mse if self.loss is None else self.loss
+
+    @property
+    def spent(self) -> float:
+        """The degrees of freedom that the choice of its form took from each experiment."""
+        return self.complexity / _NODES_PER_DEGREE / len(self.fits)
 
     @property
     def extras(self) -> dict[str, float]:
@@ -182,7 +189,7 @@ class Model:
         for number, chosen, table in parts:
             for width, law, given in zip(widths, self.laws, options, strict=True):
                 noise, weights = (None if values is None else values[chosen] for values in given)
-                width[chosen] = law.chosen.fits[number].half_widths(table, level, noise, weights)
+                width[chosen] = law.chosen.fits[number].half_widths(table, level, noise, weights, law.chosen.spent)
         return _by_row(widths)
 
     def _parts(self, X: Any) -> tuple[int, Iterator[tuple[int, NDArray[np.intp] | slice, Any]]]:

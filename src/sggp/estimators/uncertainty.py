@@ -39,8 +39,11 @@ class Fitted(NamedTuple):
     expression: Expression
     uncertainty: Uncertainty
 
-    def half_widths(self, X: Any, level: float, sigma: Array | None, weights: Array | None) -> Array:
-        """Of the intervals that hold a new measurement with the probability `level`."""
+    def half_widths(self, X: Any, level: float, sigma: Array | None, weights: Array | None, spent: float = 0) -> Array:
+        """Of the intervals that hold a new measurement with the probability `level`.
+
+        `spent` are the degrees of freedom that went into choosing the form, which then fits some of the noise too.
+        """
         from scipy.special import stdtrit
 
         known, used = self.uncertainty, self.expression.used
@@ -50,7 +53,9 @@ class Fitted(NamedTuple):
             errors = np.concatenate([np.hypot.reduce(block @ known.root, axis=1, initial=0.0) for block in blocks])
             noise = sigma if sigma is not None else known.usual_noise if weights is None else known.unit_noise
             noise = noise if weights is None else noise / np.sqrt(weights)
-        return stdtrit(known.freedom, (1 + level) / 2) * np.hypot(errors, noise)
+        left = max(known.freedom - spent, known.freedom / 2, min(known.freedom, 1))
+        widening = math.sqrt(known.freedom / left) if 0 < left < math.inf else 1.0
+        return stdtrit(left, (1 + level) / 2) * widening * np.hypot(errors, noise)
 
 
 def interval_options(level: float, sigma: Any, sample_weight: Any, rows: int) -> tuple[Array | None, Array | None]:
