@@ -265,3 +265,51 @@ def test_the_report_ranks_variables_by_impact():
     rows = [row.find_all("td") for row in page.find("h2", string="Variables").find_next("table").find_all("tr")[1:]]
     assert [row[0].text for row in rows] == ["t", "v"]
     assert [float(row[4].text) for row in rows] == pytest.approx([2, 0.02], rel=0.4)
+
+
+def report(model, X, y):
+    sggp.write_report(model, X, y, "page.html")
+    return BeautifulSoup(Path("page.html").read_text(encoding="utf-8"), "html.parser")
+
+
+def test_the_report_scores_other_rows_and_warns_of_a_misfit(model):
+    plain = report(model, X, Y)
+    assert "rows of this page" not in plain.text and not plain.select(".warning")
+    assert f"R² is {model.score(X, Y + 1):.6f}" in report(model, X, Y + 1).text
+    with pytest.warns(UserWarning, match="reduced chi-square"):
+        strict = regressor(constraints=sggp.Constraints(max_size=5)).fit(X, Y, sigma=0.002)
+    assert "reduced chi-square" in report(reloaded(strict), X, Y).select_one(".warning").text
+
+
+def test_the_report_counts_rows_outside_the_domain():
+    x = np.linspace(1, 9, 30)
+    page = report(regressor().fit({"x": x}, np.log(x)), {"x": x - 1.5}, np.log(x))
+    assert "no finite value on 2 of the rows" in page.select_one(".warning").text
+
+
+@pytest.mark.parametrize("labels", [["1", "2", "3a"], ["1.1", "1.10", "2"], ["1A", "2A", "3A"], ["01", "1", "_x"]])
+def test_labels_of_experiments_stay_as_written(run, labels):
+    t = np.tile(np.linspace(1, 4, 40), 3)
+    table = pd.DataFrame({"run": np.repeat(labels, 40), "t": t, "y": np.repeat([1.3, 2.9, 4.7], 40) * t})
+    table.to_csv("rows.csv", index=False)
+    output = run("fit", "rows.csv", "--experiment", "run", *QUICK, "--json", "--save", "law.json")[1]
+    assert list(json.loads(output)["experiments"]) == labels
+    table[40:80].to_csv("one.csv", index=False)
+    predicted = pd.read_csv(io.StringIO(run("predict", "law.json", "one.csv")[1]))
+    np.testing.assert_allclose(predicted["predicted y"], table.y[40:80])
+
+
+def test_a_label_matches_its_number_unless_two_do():
+    table = pd.DataFrame({"run": np.repeat(["1.1", "1.10", "02"], 8), "t": np.tile(np.arange(1.0, 9), 3)})
+    model = regressor(experiment="run").fit(table, y := np.repeat([1.3, 2.9, 4.7], 8) * table.t)
+    assert model.predict({"run": [2.0], "t": [1]}) == pytest.approx([4.7])
+    with pytest.raises(ValueError, match=r"could be '1\.1' or '1\.10'"):
+        model.predict({"run": [1.1], "t": [1]})
+    fit = report(model, table, y).select_one("figure img")["src"].partition(",")[2]
+    assert {"1.1", "1.10", "02"} <= set(ElementTree.fromstring(base64.b64decode(fit)).itertext())
+
+
+def test_predict_says_where_its_lines_stop_matching_the_file(run, model):
+    model.save("law.json")
+    Path("rows.csv").write_text("v,t\n1,2\nNA,NA\n2,2\n")
+    assert "no line is printed for row 3" in run("predict", "law.json", "rows.csv")[2]

@@ -23,6 +23,8 @@ def predictions(model: Model, table: pd.DataFrame, level: float | None) -> tuple
     complete, notices = ~missing.any(axis=1).to_numpy(bool), []
     if not complete.any():
         raise ValueError(f"every row lacks a value in {listed(inputs.columns[missing.any()].tolist())}")
+    if gaps := np.setdiff1d(np.arange(table.index[0], table.index[-1]), table.index).tolist():
+        notices.append(f"no line is printed for {describe_rows(gaps)}, with no values, so the later lines move up")
     if not complete.all():
         rows, columns = describe_rows(table.index[~complete].tolist()), inputs.columns[missing.any()].tolist()
         notices.append(f"no prediction for {rows}, for missing values in {listed(columns)}")

@@ -1,8 +1,9 @@
 """Gathers what the report says of each target, and fills in the page."""
 
 import os
+from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from sggp.estimators.regressor import SymbolicRegressor
 
 _PLOTTED_ROWS = 5000
-_MOST_CURVES = 12
 _SHUFFLES = 5
 _TYPESET_NODES, _TYPESET_BRACKETS = 150, 12  # beyond these, a formula is shown as text only
 _LAST_TYPESET_LETTER = "\u03ff"  # Latin and Greek
@@ -42,9 +42,36 @@ def write_report(model: "SymbolicRegressor | Model", X: Any, y: Any, path: str |
     write_atomically(path, page.encode(errors="replace"))
 
 
+class _Scores(NamedTuple):
+    """On the rows given, without weights, and where the formula is finite."""
+
+    mse: float
+    r2: float
+    undefined: int  # rows
+    rounding: float  # a difference in mse that means nothing
+
+
+def _scores(predicted: Array, y: Array) -> _Scores:
+    finite = np.isfinite(predicted)
+    if not finite.any():
+        return _Scores(np.nan, np.nan, len(y), 0)
+    mse = np.mean((predicted - y)[finite] ** 2)
+    return _Scores(mse, 1 - mse / y[finite].var(), int((~finite).sum()), 1e-24 * np.mean(y**2))
+
+
+def _predict(law: Law, X: Array, groups: Sequence[NDArray[np.intp]]) -> Array:
+    values = np.empty(len(X))
+    for fit, rows in zip(law.chosen.fits, groups, strict=True):
+        if len(rows):
+            values[rows] = fit.expression.evaluate(X[rows])[0]
+    return values
+
+
 class _Section:
     def __init__(self, model: Model, law: Law, rows: Rows, codes: NDArray[np.intp]) -> None:
         self.model, self.law, self.given = model, law, len(codes)
+        self.ranges = rows.X.min(axis=0), rows.X.max(axis=0)
+        self.scores = _scores(_predict(law, rows.X, members(codes, len(law.chosen.fits))), rows.y)
         shown = np.random.default_rng(0).permutation(len(codes))[:_PLOTTED_ROWS]
         self.rows, self.groups = rows.take(shown), members(codes[shown], len(law.chosen.fits))
         self.predicted = self.predict(self.rows.X)
@@ -53,11 +80,7 @@ class _Section:
             raise ValueError(f"the formula for {law.target!r} is not finite on any of these rows")
 
     def predict(self, X: Array) -> Array:
-        values = np.empty(len(X))
-        for fit, rows in zip(self.law.chosen.fits, self.groups, strict=True):
-            if len(rows):
-                values[rows] = fit.expression.evaluate(X[rows])[0]
-        return values
+        return _predict(self.law, X, self.groups)
 
     def content(self) -> dict[str, Any]:
         law, chosen = self.law, self.law.chosen
@@ -71,6 +94,10 @@ class _Section:
             "variables": self.variables(),
             "plots": self.plots(),
             "given": self.given,
+            "scores": self.scores,
+            "other_rows": self.given != law.rows
+            or not np.isclose(self.scores.mse, chosen.mse, 1e-3, self.scores.rounding),
+            "robust": self.model.settings.loss in ("huber", "absolute"),
             "plotted": int(self.finite.sum()),
             "exports": {
                 "Python": chosen.expression.to_python(),
@@ -111,11 +138,11 @@ class _Section:
                     shuffled[rows, j] = rng.permutation(X[rows, j])
                 squares.append((self.predict(shuffled) - y) ** 2)
             loss = np.ma.masked_invalid(squares).mean() - error
-            impact = float(np.nan_to_num(max(loss / y.var(), 0.0)))
+            impact = float(np.nan_to_num(max(loss / y.var(), 0.0), posinf=0))
             alias = self.symbol(name, f"x{j}")
             variables.append(
                 {"name": name if alias == name else f"{name} ({alias})", "column": column, "impact": impact}
-                | {"unit": self.model.units[j], "low": X[:, j].min(), "high": X[:, j].max()}
+                | {"unit": self.model.units[j], "low": self.ranges[0][j], "high": self.ranges[1][j]}
             )
         return sorted(variables, key=lambda variable: -variable["impact"])
 
@@ -123,10 +150,10 @@ class _Section:
         law, used = self.law, self.law.chosen.fits[0].expression.used
         predicted, measured = self.predicted[self.finite], self.rows.y[self.finite]
         unit = "" if law.unit in (None, "1") else f" [{law.unit}]"
-        if len(used) == 1 and len(self.groups) <= _MOST_CURVES:
+        if len(used) == 1 and len(self.groups) <= figures.MOST_CURVES:
             x, label = self.rows.X[self.finite, used[0]], self.model.columns[used[0]]
-            title, draw = "Fit, with its 95% prediction interval", partial(figures.curves, lines=self.lines(used[0]))
-            fit = figures.plot(label, law.target, partial(draw, x=x, measured=measured))
+            title = "Fit, with its 95% prediction interval"
+            fit = figures.plot(label, law.target, partial(figures.curves, curves=self.curves(used[0])))
         else:
             x, label, title = predicted, f"Predicted{unit}", "Fit"
             fit = figures.plot(label, f"Measured{unit}", partial(figures.agreement, predicted=x, measured=measured))
@@ -134,16 +161,18 @@ class _Section:
         return {
             title: fit,
             "Residuals": figures.plot(label, f"Measured − predicted{unit}", errors),
-            "Error against size": figures.plot("Size", f"RMS error{unit}", partial(figures.front, law=law)),
+            "Error against size": figures.plot(
+                "Size", f"RMS error{unit}" if law.chosen.loss is None else "Loss", partial(figures.front, law=law)
+            ),
         }
 
-    def lines(self, column: int) -> list[tuple[Array, Array, Array]]:
-        lines = []
-        for fit, rows in zip(self.law.chosen.fits, self.groups, strict=True):
+    def curves(self, column: int) -> list[figures.Curve]:
+        curves, labels = [], [None] if self.model.experiments is None else map(str, self.model.experiments.labels)
+        for label, fit, rows in zip(labels, self.law.chosen.fits, self.groups, strict=True):
             if len(rows):
-                grid = np.zeros((300, len(self.model.columns)))
-                grid[:, column] = np.linspace(self.rows.X[rows, column].min(), self.rows.X[rows, column].max(), 300)
-                lines.append(
-                    (grid[:, column], fit.expression.evaluate(grid)[0], fit.half_widths(grid, 0.95, None, None))
-                )
-        return lines
+                x, grid = self.rows.X[rows, column], np.zeros((300, len(self.model.columns)))
+                grid[:, column] = np.linspace(x.min(), x.max(), 300)
+                values = fit.expression.evaluate(grid)[0]
+                widths = fit.half_widths(grid, 0.95, None, None, self.law.chosen.spent)
+                curves.append(figures.Curve(label, x, self.rows.y[rows], grid[:, column], values, widths))
+        return curves
