@@ -177,3 +177,16 @@ def test_awkward_tables_give_a_finite_formula_that_is_no_worse_than_the_mean(kin
     X = np.column_stack(columns)
     errors = fitted(X, y, 1200).predict(X) - y
     assert np.sqrt(np.mean(errors**2)) <= 1.3 * np.std(y) + 1e-9 * np.abs(y).max()
+
+
+def test_a_few_rows_with_a_zero_give_a_saturation_that_python_can_evaluate_there():
+    x = np.array([0, 0.5, 1, 2, 4, 8, 16, 32])
+    y = 12 * x / (3.3 + x) * (1 + 0.02 * np.random.default_rng(1).normal(size=8))
+    expression = fitted(x[:, None], y, 3000, units=["mM"], target_unit="umol/min").expression_
+    assert eval(expression.to_python(), {"x0": 0.0}) == 0
+    assert eval(expression.to_python(), {"x0": 1e6}) == pytest.approx(12, rel=0.1)
+
+
+def test_a_grammar_with_no_finite_formula_is_an_error():
+    with pytest.raises(ValueError, match="finite on every row"):
+        fitted(*table("x0", 1), 300, grammar=sggp.Grammar.from_bnf("<s> ::= log(-x0)"))

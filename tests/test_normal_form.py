@@ -118,13 +118,16 @@ def test_the_slope_by_each_term_matches_a_finite_difference():
     [
         ("x0*x1**2/2", "0.4*x0**1.1*x1**1.9 + 0.1*x2 + 0.2", "x0*x1**2/2"),
         ("3.7*(x0 - x2)**2", "3.0*x0**2 - 7.0*x0*x2 + 4.0*x2**2", "3.7*(x0 - x2)**2"),
+        ("x0*x1", "1.1*x0*x1*exp(0.1*x2)", "x0*x1"),
+        ("3.7*x0/(1.3 + x0)", "3.0/(1.0/x0 + 1)", "3.7*x0/(1.3 + x0)"),
+        ("tanh(x0 - x1)", "-1.1*tanh(x1 - x0)", "tanh(x0 - x1)"),
         ("x1/sqrt(2*pi)", "0.5*x1", "x1/sqrt(2*pi)"),
     ],
 )
 def test_tidying_finds_the_short_form_of_an_exact_fit(law, start, tidy):
     sample = sample_of(Expression(law).predict(X))
     (fit,) = sample.fit([model_of(start, sample)], iterations=50)
-    best = min(tidied(fit, sample), key=sample.score)
+    best = min([fit, *tidied(fit, sample)], key=sample.score)
     assert Expression(spelled(best.model, sample)).to_python(8) == tidy
 
 

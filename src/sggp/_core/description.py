@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 FITTED = 5.0  # a fitted constant, before the digits that the data ask for
 FITTED_EXPONENT = 7.0
+ZERO_DIVISOR = 30.0  # 1/(1 + 1/x) is finite at x = 0 only by way of infinity, which Python and spreadsheets refuse
 TERM = 1.2
 BRACKET = 0.7
 UNIT_CONSTANT = 4.0  # on top of FITTED, for a constant that carries a unit

@@ -6,6 +6,7 @@ cdef class Part:
     cdef readonly uint64_t identity   # equal for equal parts
     cdef readonly int constants, size, needs
     cdef readonly double cost, unit, unit_price
+    cdef readonly double divisor_cost  # on top of `cost`, under a negative exponent
     cdef readonly bint positive       # never negative on the data
     cdef tuple _formula
     cdef tuple emit(self)

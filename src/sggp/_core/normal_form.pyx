@@ -46,7 +46,7 @@ cdef double factor_cost(Part base, object exponent):
         return base.cost + _FITTED_EXPONENT
     if exponent == 0:
         return 0
-    return base.cost + _exponent_cost(exponent)
+    return base.cost + _exponent_cost(exponent) + base.divisor_cost * (exponent < 0)
 
 
 cdef double _coefficient_cost(object coefficient):
@@ -79,7 +79,8 @@ cdef class Part:
 
 @cython.no_gc
 cdef class Variable(Part):
-    def __init__(self, int column, double cost, double unit, bint positive):
+    def __init__(self, int column, double cost, double unit, bint positive, bint vanishes=False):
+        self.divisor_cost = description.ZERO_DIVISOR * vanishes
         self.column, self.cost, self.unit, self.positive, self.size = column, cost, unit, positive, 1
         self.shape = self.identity = mix(column + 1)
 
@@ -124,7 +125,7 @@ cdef class Term(Part):
         for base, exponent in factors:
             power = exponent
             self.absorb(base)
-            if is_exact(exponent) and fabs(power) == last:
+            if is_exact(exponent) and fabs(power) == last and not base.divisor_cost:
                 self.cost += base.cost + _REPEATED_EXPONENT
             else:
                 self.cost += factor_cost(base, exponent)

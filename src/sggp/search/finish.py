@@ -18,6 +18,7 @@ from sggp.search.modelling.spelling import spelled
 from sggp.search.modelling.tidying import tidied
 from sggp.search.protocol import Task
 
+_NONE_FINITE = "no formula of this grammar that is finite on every row was found within the budget"
 _MOST_ROWS = 8000  # on which formulas are compared; the chosen one is then fitted to all
 
 
@@ -35,6 +36,8 @@ def seconds_to_finish(rows: int) -> float:
 
 def finish(formulas: list[Formula], task: Task, deadline: float) -> tuple[list[Candidate], Candidate]:
     """The front and the choice. After `deadline`, only what cannot be left out is done."""
+    if task.grammar is not None and not formulas:
+        raise ValueError(_NONE_FINITE)
     setting = Setting(task)
     sample = Sample.of(setting, task.data, some_rows(len(task.data.y), _MOST_ROWS, np.random.default_rng(0)))
     models = [setting.model(formula) for formula in formulas]
@@ -51,7 +54,7 @@ def finish(formulas: list[Formula], task: Task, deadline: float) -> tuple[list[C
     # Rows outside the sample may lie outside a formula's domain.
     candidates = [candidate for candidate in candidates if candidate.mse < math.inf]
     if not candidates:
-        raise ValueError("no formula of this grammar was found that is finite on every row")
+        raise ValueError(_NONE_FINITE)
     choice = candidates[0] if errors[0] < math.inf else min(candidates, key=lambda candidate: candidate.mse)
     return front_through(choice, candidates, sample.floor * sample.variance), choice
 

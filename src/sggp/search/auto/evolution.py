@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from sggp._core.normal_form import Sum
 from sggp._core.trees import Trees
 from sggp.language.grammar import Grammar
 from sggp.search.alps import ALPS, LayeredState
@@ -13,14 +14,13 @@ from sggp.search.auto.findings import Findings
 from sggp.search.auto.jobs import adopt
 from sggp.search.auto.workspace import Workspace
 from sggp.search.finish import with_scaling
-from sggp.search.modelling.sample import front, spaced
+from sggp.search.modelling.sample import Sample, front, spaced
 from sggp.search.modelling.spelling import spelled
 from sggp.search.protocol import Task
 
 _LAYERS = ALPS(population_size=80, max_layers=3, age_gap=5, max_length=24, iterations=12)
 # A slope and an offset might lie outside a user's grammar.
 _LAYERS_IN_GRAMMAR = replace(_LAYERS, scaling="none", max_length=80, max_depth=20)
-_GENERATIONS = 6
 _SHELTERED = 30  # generations before the front joins a fresh start, whose own finds it would crowd out
 _LEARNING_RATE = 0.3
 _ROWS = 200
@@ -32,6 +32,7 @@ class Evolve:
     """Some generations, whose best go to the few rows' pool if `few`, and else to the many rows'."""
 
     few: bool
+    generations: int = 6
     afresh: bool = False  # start from random trees
 
 
@@ -61,19 +62,22 @@ class Populations:
             layers = replace(layers, grammar=grammar)
             if bound or layers.generation >= _SHELTERED:
                 layers = search.admit(layers, seeds, task, layer=-1)
-        for _ in range(_GENERATIONS):
+        for _ in range(job.generations):
             layers = search.step(layers, task, rng)
         space.setting.evaluations += _WORTH * (layers.evaluations - spent)
 
-        _, distinct = np.unique(np.log(layers.errors).round(4), return_index=True)
-        trees = layers.population.take(
-            distinct[
-                space.few.promising(layers.errors[distinct], 2 * layers.population.sizes[distinct].astype(float), 16)
-            ]
-        )
-        formulas = with_scaling(trees, task.data) if layers.scaled else [trees.formula(t) for t in range(len(trees))]
-        adopt([space.setting.model(formula) for formula in formulas], findings, space, few)
+        if job.generations:
+            adopt(_harvest(layers, rows, space), findings, space, few)
         return Populations(grammar, self.layers | {few: layers})
+
+
+def _harvest(layers: LayeredState, rows: Sample, space: Workspace) -> list[Sum]:
+    _, distinct = np.unique(np.log(layers.errors).round(4), return_index=True)
+    trees = layers.population.take(
+        distinct[space.few.promising(layers.errors[distinct], 2 * layers.population.sizes[distinct].astype(float), 16)]
+    )
+    formulas = with_scaling(trees, rows.data) if layers.scaled else [trees.formula(t) for t in range(len(trees))]
+    return [space.setting.model(formula) for formula in formulas]
 
 
 def _derived_leaders(grammar: Grammar, findings: Findings, space: Workspace, few: bool) -> Trees:

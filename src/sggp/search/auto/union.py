@@ -55,13 +55,17 @@ class Auto:
         space.setting.evaluations, space.setting.workers = state.evaluations + 1, task.workers
         with np.errstate(all="ignore"):
             job, *rest = state.agenda or planning.episode(findings, space, rng)
-            if task.grammar is not None and (not populations.layers or findings.exact or state.generation % 4 == 0):
+            if task.grammar is not None and (not populations.layers or findings.exact or state.generation % 8 == 7):
                 job, rest = Evolve(few=False), [job, *rest]
             if isinstance(job, Evolve):
                 if self.evolution or task.grammar is not None:
                     populations = populations.evolved(job, findings, space, task, rng, self.learning)
             elif self.term_search if isinstance(job, Solve | Rework) else self.growth or not isinstance(job, Grow):
                 job.run(findings, space, rng)
+            if task.grammar is not None and findings.best is not state.findings.best:
+                populations = populations.evolved(
+                    Evolve(False, generations=0), findings, space, task, rng, learning=False
+                )
 
         if task.grammar is None:
             finalists = findings.finalists(space)

@@ -57,7 +57,8 @@ def with_short_digits(fit: Fit, sample: Sample) -> Fit:
 
 
 def _is_decimal(number: parts.Number) -> bool:
-    return number.base is None and 10_000 * number.value % 1 == 0 and description.number(number.value) > 4
+    simple = description.as_simple(number.value) if number.base is None else None
+    return simple is not None and not simple.pi_power and simple.cost > (4 if 1000 % simple.below == 0 else 6)
 
 
 def _most_doubtful(line: Linearisation) -> Term | None:

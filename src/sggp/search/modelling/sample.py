@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from sggp._core import algebra, evaluation
+from sggp._core import algebra, description, evaluation
 from sggp._core.normal_form import Sum
 from sggp._core.trees import Trees, pack
 from sggp.search.modelling.setting import Setting
@@ -67,8 +67,10 @@ class Sample:
         if free < 2 and fit.model.constants > 1:
             return math.inf
         free = max(free, 1)
-        # Among the many formulas tried, some fit a handful of rows by luck, so cost weighs more there.
-        length = free / 2 * math.log(fit.loss * self.rows / free) + fit.cost * (1 + 5 / free)
+        numbers = description.FITTED * fit.model.constants + self.setting.unit_price(fit.model)
+        # On a handful of rows, some of the many shapes tried fit by luck, while a constant has few digits to give.
+        length = free / 2 * math.log(fit.loss * self.rows / free) + max(fit.cost - numbers, 0) * (1 + 5 / free)
+        length += min(numbers, fit.cost) * min(math.log(self.rows + 1) / 5.5, 1)
         return length + 1000 * (fit.loss > 1.0001)  # however short, it must not be worse than the mean
 
     def measured(self, fit: Fit) -> Fit:

@@ -40,8 +40,10 @@ class Setting:
 
         self.evaluations = 0.0  # a running count, to which every fit and scan adds
         self.variable_cost = description.variable(count)
+        vanishes = ~X.all(axis=0)
         self.leaves = [
-            Variable(j, self.variable_cost, unit, self.lowest[j] >= 0) for j, unit in enumerate(self.units @ projection)
+            Variable(j, self.variable_cost, unit, self.lowest[j] >= 0, vanishes[j])
+            for j, unit in enumerate(self.units @ projection)
         ]
         self.variables = [algebra.as_sum(leaf) for leaf in self.leaves]
 

@@ -13,6 +13,7 @@ from sggp.search.modelling.sample import Sample
 
 Powers = list[tuple[Formula, float]]
 
+_ODD = ("sin", "tan", "tanh", "asin", "atan")
 _ONE, _PI = ("exact", 1.0), ("exact", math.pi)
 
 
@@ -25,7 +26,10 @@ class _Speller:
         self.sample, self.operators = sample, sample.setting.operators
 
     def sum(self, model: Sum) -> Formula:
-        terms = sorted(map(_with_fewest_signs, model.terms), key=lambda term: term.coefficient < 0)
+        terms = sorted(
+            (_with_fewest_signs(_without_inner_fractions(t)) for t in model.terms),
+            key=lambda term: term.coefficient < 0,
+        )
         total = self.term(terms[0], terms[0].coefficient < 0)
         for term in terms[1:]:
             negative = term.coefficient < 0
@@ -95,7 +99,7 @@ def _times(left: Formula, right: Formula) -> Formula:
 
 
 def _with_fewest_signs(term: Term) -> Term:
-    """-(a - b) as b - a, and -a - b as -(a + b)."""
+    """-(a - b) as b - a, -a - b as -(a + b), and -sin(a - b) as sin(b - a)."""
     coefficient, factors = term.coefficient, []
     for base, exponent in term.factors:
         if isinstance(base, Sum) and is_exact(exponent) and exponent % 1 == 0:
@@ -103,5 +107,25 @@ def _with_fewest_signs(term: Term) -> Term:
             if signs == {True} or (True in signs and coefficient < 0 and exponent % 2):
                 base = algebra.scale(base, MINUS)
                 coefficient = type(coefficient)(-coefficient) if exponent % 2 else coefficient
+        elif isinstance(base, Call) and base.name in _ODD and is_exact(exponent) and exponent == 1 and coefficient < 0:
+            if any(inner.coefficient < 0 for inner in base.arguments[0].terms):
+                base = Call(base.name, (algebra.scale(base.arguments[0], MINUS),))
+                coefficient = type(coefficient)(-coefficient)
         factors.append((base, exponent))
     return Term(coefficient, tuple(factors))
+
+
+def _without_inner_fractions(term: Term) -> Term:
+    """a/(1 + b/x) as a*x/(x + b)."""
+    for index, (base, exponent) in enumerate(term.factors):
+        if not (isinstance(base, Sum) and is_exact(exponent) and exponent == -1 and len(base.terms) > 1):
+            continue
+        powers = [factor for inner in base.terms for factor in inner.factors]
+        if len({part for part, _ in powers}) == 1 and all(is_exact(power) for _, power in powers):
+            part, lowest = min(powers, key=lambda factor: factor[1])
+            if lowest < 0:
+                lift = (part, Exact(-lowest))
+                cleared = algebra.add([algebra.product(t.coefficient, (*t.factors, lift)) for t in base.terms])
+                factors = (*term.factors[:index], lift, (cleared, exponent), *term.factors[index + 1 :])
+                return algebra.as_term(algebra.product(term.coefficient, factors))
+    return term

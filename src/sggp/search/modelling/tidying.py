@@ -25,7 +25,7 @@ def tidied(fit: Fit, sample: Sample) -> list[Fit]:
     found: list[Fit] = []
     for _ in range(10):
         line = Linearisation(fit, sample)
-        relatives = [*restrictions(line), *_without_idle_term(line), *rewrites(fit.model, sample.exact(fit))]
+        relatives = [*restrictions(line), *_without_idle_terms(line), *rewrites(fit.model, sample.exact(fit))]
         fits = sample.fit(relatives)
         found += fits
         best = min(fits, key=sample.score, default=fit)
@@ -83,18 +83,18 @@ def restrictions(line: Linearisation) -> Iterator[Sum]:
         yield _fixing(model, values, fixed)
 
 
-def _without_idle_term(line: Linearisation) -> Iterator[Sum]:
-    """A term with an exact coefficient cannot fade, but its neighbours can grow until it no longer counts."""
-    terms = [
-        t
+def _without_idle_terms(line: Linearisation) -> Iterator[Sum]:
+    """Terms with no effect that Wald's test cannot drop: an exact 1 beside 1e15, or all of exp(1e-17*x)'s argument."""
+    level = 3 * line.fit.loss * line.sample.variance
+    idle = [
+        term
         for inner in parts.sums(line.model)
-        for t in inner.terms
-        if len(inner.terms) > 1 and parts.is_exact(t.coefficient)
+        for term in inner.terms
+        if (len(inner.terms) == 1) != parts.is_exact(term.coefficient)
+        and np.mean((line.slope(term) * line.value(term)) ** 2) < level
     ]
-    if terms:
-        effects = [np.mean((line.slope(term) * line.value(term)) ** 2) for term in terms]
-        if min(effects) < 3 * line.fit.loss * line.sample.variance:
-            yield algebra.substitute(line.model, {terms[int(np.argmin(effects))]: algebra.constant(ZERO)})
+    for terms in (idle[:1], idle)[: len(idle)]:
+        yield algebra.substitute(line.model, dict.fromkeys(terms, algebra.constant(ZERO)))
 
 
 def _shift(spread: np.ndarray, index: int, change: float) -> np.ndarray:
