@@ -40,7 +40,7 @@ def folds_of(
     from sklearn.model_selection import PredefinedSplit, check_cv
 
     rows = len(codes)
-    if isinstance(cv, Integral) and 1 < cv <= min(rows, MAX_FOLDS) and codes.any():
+    if isinstance(cv, Integral) and 1 < int(cv) <= min(rows, MAX_FOLDS) and codes.any():
         cv = PredefinedSplit(_blocks_within(codes, int(cv)))
     table = X if hasattr(X, "shape") else np.empty((rows, 0))
     splits = list(islice(check_cv(cv).split(table, y if hasattr(y, "shape") else None, groups), MAX_FOLDS + 1))

@@ -55,7 +55,7 @@ def _scores(predicted: Array, y: Array) -> _Scores:
     finite = np.isfinite(predicted)
     if not finite.any():
         return _Scores(np.nan, np.nan, len(y), 0)
-    mse = np.mean((predicted - y)[finite] ** 2)
+    mse = float(np.mean((predicted - y)[finite] ** 2))
     return _Scores(mse, 1 - mse / y[finite].var(), int((~finite).sum()), 1e-24 * np.mean(y**2))
 
 
