@@ -2,6 +2,8 @@
 
 import os
 import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -17,16 +19,18 @@ from sggp.search.spreading import spread
 from sggp.studies.store import Store
 from sggp.studies.trials import KELVIN_VOIGT, Setup, Trial
 
+on_loopback = partial(
+    LocalCluster,
+    threads_per_worker=1,
+    host="127.0.0.1",
+    dashboard_address="127.0.0.1:0",
+    scheduler_kwargs={"dashboard": False},
+)
+
 
 @pytest.fixture(scope="module")
 def cluster():
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-    ) as cluster:
+    with on_loopback(n_workers=2) as cluster:
         yield cluster
 
 
@@ -43,6 +47,16 @@ def test_a_job_that_fails_raises_its_error(cluster):
     for scheduler in (None, cluster.scheduler_address):
         with pytest.raises(ValueError, match="nine"):
             list(spread([partial(int, "8"), partial(int, "nine")], 2, scheduler))
+
+
+def test_a_scheduler_that_goes_away_is_named():
+    with on_loopback(n_workers=0) as cluster, ThreadPoolExecutor() as threads:
+        waiting = threads.submit(list, spread([int], 1, cluster.scheduler_address))
+        while not cluster.scheduler.tasks and not waiting.done():
+            time.sleep(0.01)
+        cluster.close()
+        with pytest.raises(ConnectionError, match="did not finish the work"):
+            waiting.result()
 
 
 def fitted(**settings):

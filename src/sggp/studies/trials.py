@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -68,13 +69,15 @@ class Trial:
         search = (GA if method == "GA" else ALPS).published(problem, **changes)
         # Impacts cost a fifth of a run, and only the base experiment shows them.
         measures = ["frequencies"] if changes else ["frequencies", "impacts"]
-        history = evolve(
-            dynamic(problem, speed=changes.get("speed", 1), random_state=self.seed),
-            search,
-            max_generations=max(round(self.budget * (search.max_generations or 0)), 1),
-            record=measures,
-            random_state=self.seed,
-        )
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "interrupted")  # a part of a run is dropped here, not returned
+            history = evolve(
+                dynamic(problem, speed=changes.get("speed", 1), random_state=self.seed),
+                search,
+                max_generations=max(round(self.budget * (search.max_generations or 0)), 1),
+                record=measures,
+                random_state=self.seed,
+            )
         if history.interrupted:
             raise KeyboardInterrupt
         parts = [getattr(history, name).add_prefix(f"{name} ") for name in measures]
