@@ -9,6 +9,7 @@ from typing import NamedTuple
 FITTED = 5.0  # a fitted constant, before the digits that the data ask for
 FITTED_EXPONENT = 7.0
 ZERO_DIVISOR = 30.0  # 1/(1 + 1/x) is finite at x = 0 only by way of infinity, which Python and spreadsheets refuse
+OFFSET = 2.0  # on top of an exact number other than 1 that is added: laws seldom have one, rough fits often seem to
 TERM = 1.2
 BRACKET = 0.7
 UNIT_CONSTANT = 4.0  # on top of FITTED, for a constant that carries a unit

@@ -25,7 +25,7 @@ cdef object _Exact = Exact
 cdef int _ADD = NEEDS["add"], _MUL = NEEDS["mul"], _DIV = NEEDS["div"], _SQRT = NEEDS["sqrt"], _POW = NEEDS["pow"]
 cdef double _FITTED = description.FITTED, _FITTED_EXPONENT = description.FITTED_EXPONENT
 cdef double _TERM = description.TERM, _BRACKET = description.BRACKET, _UNIT_CONSTANT = description.UNIT_CONSTANT
-cdef double _REPEATED_EXPONENT = description.REPEATED_EXPONENT
+cdef double _REPEATED_EXPONENT = description.REPEATED_EXPONENT, _OFFSET = description.OFFSET
 cdef object _number_cost = description.number, _exponent_cost = description.exponent
 cdef dict _POWERS = {0.5: "sqrt", 2.0: "square", 3.0: "cube"}
 cdef frozenset _KEEPS_UNIT = frozenset({"abs", "min", "max"})
@@ -121,6 +121,7 @@ cdef class Term(Part):
         cdef bint exact = is_exact(coefficient), above = False
         self.coefficient, self.factors, self.constants = coefficient, factors, not exact
         self.cost = _TERM + _coefficient_cost(coefficient)
+        self.cost += _OFFSET * (exact and not factors and fabs(coefficient) != 1)
         self.positive = coefficient >= 0
         for base, exponent in factors:
             power = exponent

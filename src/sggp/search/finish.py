@@ -84,11 +84,24 @@ def _simplified(models: list[Sum], sample: Sample, deadline: float) -> tuple[lis
         for fit in sorted(fits, key=sample.score)[:3]:
             if time.monotonic() < deadline:
                 fits += probes.safe(tidied(fit, sample))
-        best = min(fits, key=sample.score)
-        if time.monotonic() < deadline:
-            best = [*probes.safe([polishing.with_doubts_fitted(best, sample)]), best][0]
+        best = _best_noisy(fits, sample, probes, deadline)
     chosen, *others = (spelled(polishing.with_units_fitted(fit, sample).model, sample) for fit in [best, *front(fits)])
     return others, chosen
+
+
+def _best_noisy(fits: list[Fit], sample: Sample, probes: Probes, deadline: float) -> Fit:
+    """A constant that is round only by chance earns its formula no discount."""
+
+    def honest(fit: Fit, ones: bool) -> Fit:
+        freed = probes.safe([polishing.with_doubts_fitted(fit, sample, ones)]) if time.monotonic() < deadline else []
+        return freed[0] if freed else fit
+
+    first, *rivals = sorted(fits, key=sample.score)
+    best = honest(first, ones=False)
+    for rival in rivals:
+        if sample.score(rival) < sample.score(best):
+            best = min(best, honest(rival, ones=False), key=sample.score)
+    return honest(best, ones=True)
 
 
 def _as_derived(formulas: list[Formula], sample: Sample) -> tuple[list[Formula], Formula]:

@@ -25,9 +25,9 @@ def with_units_fitted(fit: Fit, sample: Sample) -> Fit:
     )
 
 
-def with_doubts_fitted(fit: Fit, sample: Sample) -> Fit:
-    """Fits each exact coefficient that noisy data do not single out from its neighbours."""
-    while (term := _most_doubtful(Linearisation(fit, sample))) is not None:
+def with_doubts_fitted(fit: Fit, sample: Sample, ones: bool) -> Fit:
+    """Fits each exact coefficient that noisy data do not single out from its neighbours; a 1 only if `ones`."""
+    while (term := _most_doubtful(Linearisation(fit, sample), ones)) is not None:
         numbers = parts.numbers(fit.model, None)
         values = [float(n.value) if n.term is term and n.base is None else n.value for n in numbers]
         freed = sample.fit([algebra.renumber(fit.model, values)])
@@ -61,11 +61,11 @@ def _is_decimal(number: parts.Number) -> bool:
     return simple is not None and not simple.pi_power and simple.cost > (4 if 1000 % simple.below == 0 else 6)
 
 
-def _most_doubtful(line: Linearisation) -> Term | None:
+def _most_doubtful(line: Linearisation, ones: bool) -> Term | None:
     sample = line.sample
     noise = math.sqrt(line.fit.loss * sample.variance * sample.rows / max(sample.rows - line.model.constants, 1))
     terms = [term for inner in parts.sums(line.model) for term in inner.terms if is_exact(term.coefficient)]
-    if line.model.constants > _LAW:
+    if not ones or line.model.constants > _LAW:
         terms = [term for term in terms if abs(term.coefficient) != 1]
     for term in sorted(terms, key=lambda term: -term.cost):
         effect = line.slope(term) * line.value(term) / noise

@@ -40,7 +40,7 @@ class Setting:
 
         self.evaluations = 0.0  # a running count, to which every fit and scan adds
         self.variable_cost = description.variable(count)
-        vanishes = ~X.all(axis=0)
+        vanishes = np.count_nonzero(X, axis=0) < len(X)
         self.leaves = [
             Variable(j, self.variable_cost, unit, self.lowest[j] >= 0, vanishes[j])
             for j, unit in enumerate(self.units @ projection)
