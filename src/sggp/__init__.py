@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from sggp.dynamics import History as History
     from sggp.dynamics import Runs as Runs
     from sggp.dynamics import evolve as evolve
+    from sggp.estimators.drift import DriftRegressor as DriftRegressor
     from sggp.estimators.formula import FormulaFit as FormulaFit
     from sggp.estimators.formula import fit_formula as fit_formula
     from sggp.estimators.regressor import SymbolicRegressor as SymbolicRegressor
@@ -29,6 +30,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "ALPS": "search.alps",
     "Constraints": "search.steering",
+    "DriftRegressor": "estimators.drift",
     "Expression": "language.expression",
     "FormulaFit": "estimators.formula",
     "GA": "search.ga",

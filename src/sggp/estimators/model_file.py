@@ -3,8 +3,9 @@
 import hashlib
 import json
 import os
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,20 +18,29 @@ from sggp.estimators.uncertainty import Fitted, Uncertainty
 from sggp.io.files import write_atomically
 from sggp.language.expression import Expression
 
-FORMAT, VERSION = "sggp-model", 1
+FORMAT, TRACKER, VERSION = "sggp-model", "sggp-tracker", 1
 MAX_BYTES = 256 << 20
+
+T = TypeVar("T")
 
 _SCORES = ("mse", "r2", *Entry._field_defaults)
 _NOISE = ("unit_noise", "usual_noise", "freedom")
 
 
 def write_model(model: Model, path: str | os.PathLike[str]) -> None:
-    body = _encode(model)
+    write_document(FORMAT, {law.target: law.chosen.expression.describe() for law in model.laws}, _encode(model), path)
+
+
+def read_model(path: str | os.PathLike[str]) -> Model:
+    return read_document(path, {FORMAT: decode_model})
+
+
+def write_document(kind: str, formulas: dict[str, str], body: dict[str, Any], path: str | os.PathLike[str]) -> None:
     document = {
-        "format": FORMAT,
+        "format": kind,
         "version": VERSION,
         "written_by": f"sggp {sggp.__version__}",
-        "formulas": {law.target: law.chosen.expression.describe() for law in model.laws},  # for people only
+        "formulas": formulas,  # for people only
         "sha256": checksum(body),
         "model": body,
     }
@@ -41,7 +51,8 @@ def write_model(model: Model, path: str | os.PathLike[str]) -> None:
     write_atomically(path, content)
 
 
-def read_model(path: str | os.PathLike[str]) -> Model:
+def read_document(path: str | os.PathLike[str], decoders: Mapping[str, Callable[[Any], T]]) -> T:
+    """`decoders` has an entry for each format that is wanted."""
     with Path(path).expanduser().open("rb") as file:
         too_long = os.fstat(file.fileno()).st_size > MAX_BYTES or len(content := file.read(MAX_BYTES + 1)) > MAX_BYTES
     if too_long:
@@ -50,8 +61,13 @@ def read_model(path: str | os.PathLike[str]) -> Model:
         document = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is damaged, or is not an sggp model: it is not valid JSON ({error})") from None
-    if not isinstance(document, dict) or document.get("format") != FORMAT:
+    if not isinstance(document, dict) or (kind := document.get("format")) not in (FORMAT, TRACKER):
         raise ValueError(f"{path} is not an sggp model")
+    if kind not in decoders:
+        held = (
+            "the state of a tracker, for `sggp track`" if kind == TRACKER else "a fitted model, not a tracker's state"
+        )
+        raise ValueError(f"{path} holds {held}")
     if type(version := document.get("version")) is int and version > VERSION:
         raise ValueError(
             f"{path} has the newer format version {version}, but sggp {sggp.__version__} reads up to {VERSION}; "
@@ -62,7 +78,7 @@ def read_model(path: str | os.PathLike[str]) -> Model:
             raise ValueError("its version is unknown")
         if checksum(document["model"]) != document["sha256"]:
             raise ValueError("its content does not match its checksum")
-        return _decode(document["model"])
+        return decoders[kind](document["model"])
     except KeyError as error:
         raise ValueError(f"{path} is damaged: it lacks {error}") from None
     except (ValueError, TypeError, IndexError, AttributeError, OverflowError, RecursionError) as error:
@@ -87,7 +103,7 @@ def _encode(model: Model) -> dict[str, Any]:
     }
 
 
-def _decode(saved: dict[str, Any]) -> Model:
+def decode_model(saved: dict[str, Any]) -> Model:
     columns, names = (tuple(map(decode_text, saved[key])) for key in ("columns", "names"))
     units = tuple(None if unit is None else decode_text(unit) for unit in saved["units"])
     if not len(columns) == len(names) == len(units) or not saved["laws"]:

@@ -14,10 +14,12 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from sggp.estimators.drift import DriftRegressor
+from sggp.estimators.drift_file import Kept, decode_tracker
 from sggp.estimators.fitting import fit_model
 from sggp.estimators.inputs import Table, for_each_target
 from sggp.estimators.model import Law, Model, Step, equation
-from sggp.estimators.model_file import read_model, write_model
+from sggp.estimators.model_file import FORMAT, TRACKER, decode_model, read_document, write_model
 from sggp.estimators.settings import Settings
 from sggp.language.constants import Constants
 from sggp.language.grammar import Grammar
@@ -265,9 +267,11 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         return {"text/plain": repr(self), "text/latex": "\n".join(lines)}
 
 
-def load(path: str | os.PathLike[str]) -> SymbolicRegressor:
-    """A model that `SymbolicRegressor.save` or `sggp fit --save` wrote. Nothing in the file is run as code."""
-    model = read_model(path)
+def load(path: str | os.PathLike[str]) -> SymbolicRegressor | DriftRegressor:
+    """What an estimator's `save`, `sggp fit --save` or `sggp track --state` wrote. Nothing in it is run as code."""
+    model: Model | Kept = read_document(path, {FORMAT: decode_model, TRACKER: decode_tracker})
+    if isinstance(model, Kept):
+        return DriftRegressor.restored(model)
     estimator = SymbolicRegressor(**{field.name: getattr(model.settings, field.name) for field in fields(Settings)})
     estimator._show(model)
     return estimator

@@ -1,0 +1,271 @@
+"""The estimator for streams."""
+
+import math
+import os
+import time
+import warnings
+from collections.abc import Iterable
+from dataclasses import fields
+from functools import partial
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import NotFittedError
+
+from sggp._core import evaluation
+from sggp._core.workers import Workers
+from sggp.estimators.blas import one_blas_thread
+from sggp.estimators.drift_file import Kept, write_tracker
+from sggp.estimators.drift_state import IMPACT_ROWS, MOST_CHANGES, Change, Progress, Schema, impacts
+from sggp.estimators.settings import Settings
+from sggp.language.constants import Constants
+from sggp.language.expression import Expression
+from sggp.language.grammar import Grammar
+from sggp.language.observations import Units
+from sggp.language.options import random_generator, thread_count
+from sggp.search.protocol import Search, Task
+from sggp.search.steering import Constraints, steered
+from sggp.search.steering.losses import Loss
+from sggp.search.tracking import tracker
+
+DEFAULT_EVALUATIONS = 1500
+MOST_WINDOW = 100_000
+_MOST_CELLS = 4_000_000  # in the window of a wide table
+
+
+class DriftRegressor(RegressorMixin, BaseEstimator):
+    """Keeps a formula current on a stream of batches, and remembers the formulas that held before.
+
+    Parameters
+    ----------
+    search, units, target_unit, operators, grammar, constraints, guesses, unit_constants, constants, callbacks
+        As for `SymbolicRegressor`. Units and named constants are fixed by the first batch.
+    loss : {"squared", "huber", "absolute"}, default "squared"
+    time_limit : float, optional
+        Seconds for one batch.
+    max_evaluations : int, optional
+        Candidates that a search may try in one batch. With neither limit, 1,500. Most batches need no search.
+    max_window : int, default 4000
+        The most rows that are held. Within that, the tracker chooses how far back to look.
+    n_jobs : int, default 1
+        Threads of a search; -1 for all cores.
+    random_state : int or generator, optional
+        Fixes the result, unless `time_limit` ends a search.
+
+    Attributes
+    ----------
+    expression_ : Expression
+        The current formula.
+    changes_ : DataFrame
+        The last 1,000 changes of form and jumps of the constants: batch, row, time, onset, how, before, after, and
+        the impact that each variable `gained` or `lost`.
+    impacts_ : Series
+        By variable, the share of the formula's variance that shuffling it spoils on the latest rows.
+    error_ : float
+        The RMS error on the last batch before it was learned from; NaN after the first.
+    window_ : int
+        About how many rows the constants rest on.
+    memory_ : list of Expression
+        The remembered formulas, the latest first.
+    grammar_ : Grammar or None
+        With the weights that the searches have learned; None before the first search.
+    n_batches_, n_rows_, n_features_in_ : int
+    feature_names_in_ : array of str
+        Only if X had named columns.
+    """
+
+    def __init__(
+        self,
+        search: str | Search = "auto",
+        *,
+        units: Units = None,
+        target_unit: str | None = None,
+        operators: Iterable[str] | None = None,
+        grammar: Grammar | None = None,
+        constraints: Constraints | None = None,
+        guesses: Any = None,
+        loss: str = "squared",
+        unit_constants: bool = True,
+        constants: Constants = None,
+        time_limit: float | None = None,
+        max_evaluations: int | None = None,
+        max_window: int = 4000,
+        callbacks: Any = None,
+        n_jobs: int | None = 1,
+        random_state: Any = None,
+    ) -> None:
+        self.search = search
+        self.units = units
+        self.target_unit = target_unit
+        self.operators = operators
+        self.grammar = grammar
+        self.constraints = constraints
+        self.guesses = guesses
+        self.loss = loss
+        self.unit_constants = unit_constants
+        self.constants = constants
+        self.time_limit = time_limit
+        self.max_evaluations = max_evaluations
+        self.max_window = max_window
+        self.callbacks = callbacks
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Forget everything, and learn from these rows as the first batch."""
+        self.progress_ = self._begun(X, y, sample_weight)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, time: Any = None) -> Self:
+        """Score the next rows of the stream, and then learn from them. An error or Ctrl-C leaves the state as it was.
+
+        `time` labels the batch in `changes_`, as text.
+        """
+        if not hasattr(self, "progress_"):
+            return self.fit(X, y, sample_weight)
+        with np.errstate(all="ignore"):
+            self.progress_ = self._advanced(self.progress_, X, y, sample_weight, time)
+        return self
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """The current formula's value for each row. A frame's columns are matched by name, in any order."""
+        self._progress.schema.table(X)
+        return self.expression_.predict(X)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the whole state as JSON. The tracker that `sggp.load` gives goes on exactly as this one would."""
+        write_tracker(Kept(self.settings(), self.max_window, self._progress), path)
+
+    def settings(self) -> Settings:
+        """The parameters that it shares with `SymbolicRegressor`, checked."""
+        return Settings(**{name: getattr(self, name) for name in _SHARED})
+
+    @classmethod
+    def restored(cls, kept: Kept) -> Self:
+        estimator = cls(**{name: getattr(kept.settings, name) for name in _SHARED}, max_window=kept.max_window)
+        estimator.progress_ = kept.progress
+        return estimator
+
+    @property
+    def expression_(self) -> Expression:
+        return self._progress.expression
+
+    @property
+    def changes_(self) -> pd.DataFrame:
+        progress = self._progress
+        rows = [change.shown(progress.schema) for change in progress.changes]
+        return pd.DataFrame(rows, columns=["batch", "row", "time", "onset", "how", "before", "after", "gained", "lost"])
+
+    @property
+    def impacts_(self) -> pd.Series:
+        progress = self._progress
+        shares = impacts(progress.state.formula, progress.state.rows.X)
+        return pd.Series({name: shares.get(j, 0.0) for j, name in enumerate(progress.schema.columns)}, name="impact")
+
+    @property
+    def error_(self) -> float:
+        return self._progress.error
+
+    @property
+    def window_(self) -> int:
+        state = self._progress.state
+        return round(min(state.rows.count, math.inf if state.follower is None else state.follower.window))
+
+    @property
+    def memory_(self) -> list[Expression]:
+        return list(map(self._progress.schema.expression, self._progress.state.memory.formulas))
+
+    @property
+    def grammar_(self) -> Grammar | None:
+        grammar = self._progress.state.grammar
+        return None if grammar is None else grammar.bind(self._progress.schema.observations.symbols)
+
+    @property
+    def n_batches_(self) -> int:
+        return self._progress.batches
+
+    @property
+    def n_rows_(self) -> int:
+        return self._progress.rows
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._progress.schema.columns)
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        if not self._progress.schema.named:
+            raise AttributeError("feature_names_in_ is only defined if X had named columns")
+        return np.array(self._progress.schema.columns, object)
+
+    @property
+    def _progress(self) -> Progress:
+        if not hasattr(self, "progress_"):
+            raise NotFittedError("this DriftRegressor has seen no rows yet; call partial_fit first")
+        return self.progress_
+
+    def _begun(self, X: Any, y: Any, sample_weight: Any) -> Progress:
+        started, schema = time.monotonic(), Schema.of(X, y, self.settings())
+        batch, seed = schema.batch(X, y, sample_weight), int(random_generator(self.random_state).integers(2**63))
+        with one_blas_thread(), np.errstate(all="ignore"):
+            state = tracker.begun(batch, self._plan(schema, (seed, 0), started))
+        for notice in schema.observations.notices:
+            warnings.warn(notice, stacklevel=4)
+        return Progress(schema, state, seed, 1, len(np.asarray(y)))
+
+    def _advanced(self, progress: Progress, X: Any, y: Any, sample_weight: Any, label: Any) -> Progress:
+        started, schema = time.monotonic(), progress.schema
+        batch, changes = schema.batch(X, y, sample_weight), progress.changes
+        predicted, rows = batch.predict(progress.state.formula), progress.rows + len(y)
+        state = tracker.still_exact(progress.state, batch, predicted, self._most_rows(schema))
+        if state is None:
+            with one_blas_thread():
+                plan = self._plan(schema, (progress.seed, progress.batches), started)
+                state, turn = tracker.learned(progress.state, batch, predicted, plan)
+                if turn is not None:
+                    X = np.concatenate([progress.state.rows.X[-IMPACT_ROWS:], batch.X[-IMPACT_ROWS:]])
+                    change = Change.of(turn, state.formula, X, progress.batches, rows, label)
+                    changes = (*changes[1 - MOST_CHANGES :], change)
+        errors = (batch.y - predicted) / schema.target_scale
+        error = math.sqrt(batch.weights @ (errors * errors) / batch.weights.sum())
+        return Progress(schema, state, progress.seed, progress.batches + 1, rows, error, changes)
+
+    def _most_rows(self, schema: Schema) -> int:
+        if not isinstance(self.max_window, Integral) or not 20 <= self.max_window <= MOST_WINDOW:
+            raise ValueError(f"max_window must be a whole number from 20 to {MOST_WINDOW:,}, not {self.max_window!r}")
+        return min(int(self.max_window), _MOST_CELLS // len(schema.columns))
+
+    def _plan(self, schema: Schema, seed: tuple[int, int], started: float) -> tracker.Plan:
+        settings, limits = self.settings(), self.constraints
+        if callable(self.loss):
+            raise TypeError("DriftRegressor takes the losses 'squared', 'huber' and 'absolute', but not a function")
+        return tracker.Plan(
+            task_for=partial(_task, settings, schema),
+            search=settings.method(),
+            verbatim=self.grammar is not None or getattr(limits, "template", None) is not None,
+            monotonic=bool(getattr(limits, "increasing", ()) or getattr(limits, "decreasing", ())),
+            loss=Loss.read(self.loss, None),
+            most_rows=self._most_rows(schema),
+            evaluations=self.max_evaluations or (None if self.time_limit else DEFAULT_EVALUATIONS),
+            deadline=started + 0.8 * (self.time_limit or math.inf),  # what follows a search takes time too
+            seed=seed,
+        )
+
+
+_SHARED = [field.name for field in fields(Settings) if field.name in DriftRegressor().get_params()]
+
+
+def _task(settings: Settings, schema: Schema, data: evaluation.Data) -> Task:
+    observations = schema.observations
+    task = Task(
+        data,
+        grammar=None if settings.grammar is None else settings.grammar.bind(observations.symbols),
+        dimensions=None if observations.system is None else observations.system.dimensions,
+        workers=Workers(thread_count(settings.n_jobs)),
+    )
+    options = ("operators", "constraints", "guesses", "loss", "callbacks")
+    return steered(task, observations, **{option: getattr(settings, option) for option in options})

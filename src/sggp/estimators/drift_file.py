@@ -1,0 +1,128 @@
+"""A tracker's whole state as JSON, with every bit kept."""
+
+import base64
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sggp._core.trees import Formula
+from sggp.estimators import encoding
+from sggp.estimators.drift_state import Change, Progress, Schema
+from sggp.estimators.encoding import decode_index, decode_text, encode_number, encode_tree
+from sggp.estimators.model_file import TRACKER, write_document
+from sggp.estimators.settings import Settings
+from sggp.search.memory import Memory, Regime
+from sggp.search.modelling.sample import Array
+from sggp.search.tracking.alarm import Alarm
+from sggp.search.tracking.follower import FILTERS, Follower
+from sggp.search.tracking.stream import Stretch
+from sggp.search.tracking.tracker import Rival, Tracked
+
+_COUNTS = ("service", "tried", "review_in", "search_in", "search_gap")
+
+
+class Kept(NamedTuple):
+    settings: Settings
+    max_window: int
+    progress: Progress
+    stream: Any = None  # JSON values in which `sggp track` notes where it stands
+
+
+def write_tracker(kept: Kept, path: str | os.PathLike[str]) -> None:
+    progress, schema = kept.progress, kept.progress.schema
+    units = Settings(constants=schema.constants, unit_constants=schema.unit_constants)
+    body = {
+        "settings": encoding.encode_settings(kept.settings),
+        "max_window": int(kept.max_window),
+        "schema": [schema.columns, schema.named, schema.units, schema.target, schema.target_unit],
+        "fixed": encoding.encode_settings(units),
+        "counts": [progress.seed, progress.batches, progress.rows],
+        "error": encode_number(progress.error),
+        "changes": [[*c[:5], encode_tree(c.before), encode_tree(c.after), c.shifts] for c in progress.changes],
+        "state": _encode_state(progress.state),
+        "stream": kept.stream,
+    }
+    write_document(TRACKER, {schema.target: progress.expression.describe()}, body, path)
+
+
+def decode_tracker(saved: dict[str, Any]) -> Kept:
+    columns, named, units, target, target_unit = saved["schema"]
+    fixed, names = encoding.decode_settings(saved["fixed"]), tuple(map(decode_text, columns))
+    schema = Schema(
+        names, bool(named), tuple(units), decode_text(target), target_unit, fixed.unit_constants, fixed.constants
+    )
+    reader = _Reader(len(schema.observations.symbols))
+    seed, batches, rows = map(decode_index, saved["counts"])
+    changes = tuple(map(reader.change, saved["changes"]))
+    progress = Progress(schema, reader.state(saved["state"]), seed, batches, rows, float(saved["error"]), changes)
+    return Kept(encoding.decode_settings(saved["settings"]), saved["max_window"], progress, saved["stream"])
+
+
+def _encode_state(state: Tracked) -> dict[str, Any]:
+    rival, alarm = state.rival, state.alarm
+    return {
+        "rows": list(map(_encode_array, state.rows)),
+        "formula": encode_tree(state.formula),
+        "calm": encode_tree(state.calm),
+        "form": state.form,
+        "follower": state.follower and _encode_follower(state.follower),
+        "alarm": [encode_number(alarm.noise), alarm.seen, alarm.total, _encode_array(alarm.suspects)],
+        "regimes": [[encode_tree(r.formula), r.form, encode_number(r.error), r.service] for r in state.memory.regimes],
+        "terms": list(map(encode_tree, state.memory.terms)),
+        "grammar": state.grammar and encoding.encode_grammar(state.grammar),
+        "rival": rival and [_encode_follower(rival.follower), *rival[1:]],
+        **{name: int(getattr(state, name)) for name in _COUNTS},
+    }
+
+
+def _encode_follower(follower: Follower) -> dict[str, Any]:
+    def encoded(value: Any) -> Any:
+        return encode_tree(value) if isinstance(value, tuple) else _encode_array(np.asarray(value))
+
+    return {name: encoded(value) for name, value in vars(follower).items()}
+
+
+def _encode_array(values: Array) -> str:
+    return base64.b64encode(values.astype("<f8").tobytes()).decode()
+
+
+def _decode_array(text: str, *shape: int) -> Array:
+    return np.frombuffer(base64.b64decode(text, validate=True), "<f8").astype(float).reshape(shape)
+
+
+class _Reader(NamedTuple):
+    columns: int
+
+    def formula(self, text: str) -> Formula:
+        return encoding.decode_tree(text, self.columns)
+
+    def change(self, saved: list[Any]) -> Change:
+        batch, row, time, onset, how, before, after, shifts = saved
+        shifts = tuple((decode_index(j, self.columns), float(shift)) for j, shift in shifts)
+        return Change(batch, row, time, onset, decode_text(how), self.formula(before), self.formula(after), shifts)
+
+    def state(self, saved: dict[str, Any]) -> Tracked:
+        (X, y, weights), (noise, seen, total, suspects), rival = saved["rows"], saved["alarm"], saved["rival"]
+        count = len(target := _decode_array(y, -1))
+        regimes = (Regime(self.formula(f), form, float(error), int(n)) for f, form, error, n in saved["regimes"])
+        return Tracked(
+            Stretch(_decode_array(X, count, self.columns), target, _decode_array(weights, count)),
+            self.formula(saved["formula"]),
+            decode_text(saved["form"]),
+            saved["follower"] and self.follower(saved["follower"]),
+            Alarm(float(noise), int(seen), float(total), _decode_array(suspects, -1)),
+            self.formula(saved["calm"]),
+            Memory(tuple(regimes), tuple(map(self.formula, saved["terms"]))),
+            saved["grammar"] and encoding.decode_grammar(saved["grammar"]),
+            rival and Rival(self.follower(rival[0]), *rival[1:]),
+            **{name: int(saved[name]) for name in _COUNTS},
+        )
+
+    def follower(self, saved: dict[str, Any]) -> Follower:
+        count = saved["formula"].count("const:")
+        shapes = {"basis": (count, count), "drift": (count, count), "level": (count,), "losses": (FILTERS,)}
+        shapes |= {"offsets": (FILTERS, count), "covariances": (FILTERS, count, count)}
+        parts: dict[str, Any] = {name: _decode_array(saved[name], *shape) for name, shape in shapes.items()}
+        parts |= {name: float(_decode_array(saved[name])) for name in ("unit", "evidence", "correlation")}
+        return Follower(self.formula(saved["formula"]), **parts)
