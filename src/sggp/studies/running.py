@@ -12,12 +12,12 @@ from matplotlib.figure import Figure
 from sggp.dynamics.checks import one_of, positive_number, whole_number
 from sggp.io.files import write_atomically
 from sggp.language.options import thread_count
-from sggp.studies import fleck, ratle_sebag
+from sggp.studies import fleck, memory, ratle_sebag
 from sggp.studies.progress import time_left
 from sggp.studies.store import Store
 from sggp.studies.trials import Setup, Trial
 
-STUDIES = ratle_sebag.STUDIES | fleck.STUDIES
+STUDIES = ratle_sebag.STUDIES | fleck.STUDIES | memory.STUDIES
 MAX_RUNS = 1000
 _DOTS_PER_INCH = 90
 

@@ -22,9 +22,9 @@ KELVIN_VOIGT = "Kelvin-Voigt"
 _SECONDS = {
     KELVIN_VOIGT: {"vectorial": 9, "scalar": 8, kelvin_voigt.UNCONFINED: 30, "GP": 90, "CFG-GP": 120},
     "W1": {"GA": 1, "ALPS": 5},
-    "W2": {"GA": 12, "ALPS": 25},
+    "W2": {"GA": 8, "ALPS": 20},
     "W3": {"GA": 30, "ALPS": 40},
-    "F1": {"GA": 150, "ALPS": 440},
+    "F1": {"GA": 100, "ALPS": 370},
     "F2": {"GA": 850, "ALPS": 1300},
 }
 _DEPTH = SGGP.published().max_depth  # its trees double with each further level
