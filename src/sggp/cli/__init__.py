@@ -12,6 +12,7 @@ from sggp.cli.bench import bench
 from sggp.cli.fit import fit
 from sggp.cli.saved import export, predict
 from sggp.cli.study import study
+from sggp.cli.track import track
 
 MISTAKE = 2  # the exit status for bad input, as for a bad option
 
@@ -19,6 +20,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=N
 app.command()(fit)
 app.command()(predict)
 app.command()(export)
+app.command()(track)
 app.command()(study)
 app.command()(bench)
 

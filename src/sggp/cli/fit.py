@@ -12,13 +12,13 @@ from sggp.cli.options import Decimal, Encoding, File, Ignore, Scheduler, Sheet, 
 Texts = list[str] | None
 
 
-def _positive(value: float | None) -> float | None:
+def positive(value: float | None) -> float | None:
     if value is not None and not 0 < value < float("inf"):
         raise BadParameter(f"{value} is not a number above 0")
     return value
 
 
-def _threads(value: int) -> int:
+def threads(value: int) -> int:
     if value == 0:
         raise BadParameter("give a number of threads, or -1 for all cores")
     return value
@@ -53,11 +53,11 @@ def fit(
     search: Annotated[str, Option(metavar="NAME", help="auto, sggp, ga or alps.")] = "auto",
     unit_constants: Annotated[bool, Option(help="Whether a constant may carry a unit.")] = True,
     seconds: Annotated[
-        float | None, Option("--time", metavar="SECONDS", callback=_positive, help="How long to search at most.")
+        float | None, Option("--time", metavar="SECONDS", callback=positive, help="How long to search at most.")
     ] = None,
     evaluations: Annotated[int | None, Option(metavar="N", min=1, help="How many candidates to try at most.")] = None,
     seed: Annotated[int | None, Option(metavar="N", min=0, help="Fixes the result, unless time runs out.")] = None,
-    jobs: Annotated[int, Option(metavar="N", callback=_threads, help="Threads; -1 for all cores.")] = -1,
+    jobs: Annotated[int, Option(metavar="N", callback=threads, help="Threads; -1 for all cores.")] = -1,
     searches: Annotated[int, Option(metavar="N", min=1, help="Independent searches, whose fronts are merged.")] = 1,
     scheduler: Scheduler = None,
     checkpoint: Annotated[Path | None, Option(metavar="FILE", help="Keep the progress here, and resume.")] = None,
@@ -81,7 +81,7 @@ def fit(
     from sggp.io.tables import read_table
     from sggp.search.steering import Constraints
 
-    _check_outputs([save, report, checkpoint], [file, validation, grammar])
+    check_outputs([save, report, checkpoint], [file, validation, grammar])
     read = partial(
         read_table, sheet=sheet, decimal=decimal, encoding=encoding, ignore=ignore or (), text=experiment or ()
     )
@@ -150,7 +150,7 @@ def fit(
         write_report(model, rows.X, rows.y, report)
 
 
-def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
+def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
     from sggp.io.files import check_writable
 
     taken = {path.expanduser().resolve() for path in filter(None, inputs)}

@@ -93,7 +93,7 @@ def assign_roles(
         raise ValueError(f"give --sigma once for each of the {len(targets)} target(s), in their order")
     if others:
         notices.append(f"left out the columns with text, dates or nothing: {listed(others)}")
-    return Roles(inputs, targets, sigmas, weight, experiment, dict(_unit_option(option, columns) for option in units))
+    return Roles(inputs, targets, sigmas, weight, experiment, dict(unit_option(option, columns) for option in units))
 
 
 def read_grammar(path: Path) -> Grammar:
@@ -124,7 +124,7 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(map(repr, names[:12])) + (f" and {len(names) - 12:,} more" if len(names) > 12 else "")
 
 
-def _unit_option(option: str, columns: Sequence[str]) -> tuple[str, str]:
+def unit_option(option: str, columns: Sequence[str]) -> tuple[str, str]:
     name, _, unit = (part.strip() for part in option.rpartition("="))
     if not name or not unit:
         raise ValueError(f"--unit takes COLUMN=UNIT, such as speed=km/h, not {option!r}")

@@ -11,7 +11,7 @@ INTERRUPTED = 130  # the exit status after Ctrl-C
 
 NAMES = (
     "From Ratle & Sebag: comparison, learning-rate, mutation-amplitude, depth, vectorial, bloat, generalisation. "
-    "From Fleck et al.: schedules, base, speeds, mutation-rates, extinction."
+    "From Fleck et al.: schedules, base, speeds, mutation-rates, extinction. Beyond the papers: memory."
 )
 
 

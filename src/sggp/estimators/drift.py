@@ -20,7 +20,7 @@ from sggp._core import evaluation
 from sggp._core.workers import Workers
 from sggp.estimators.blas import one_blas_thread
 from sggp.estimators.drift_file import Kept, write_tracker
-from sggp.estimators.drift_state import IMPACT_ROWS, MOST_CHANGES, Change, Progress, Schema, impacts
+from sggp.estimators.drift_state import CHANGE_COLUMNS, IMPACT_ROWS, MOST_CHANGES, Change, Progress, Schema, impacts
 from sggp.estimators.settings import Settings
 from sggp.language.constants import Constants
 from sggp.language.expression import Expression
@@ -31,6 +31,7 @@ from sggp.search.protocol import Search, Task
 from sggp.search.steering import Constraints, steered
 from sggp.search.steering.losses import Loss
 from sggp.search.tracking import tracker
+from sggp.search.tracking.state import Plan
 
 DEFAULT_EVALUATIONS = 1500
 MOST_WINDOW = 100_000
@@ -158,7 +159,7 @@ class DriftRegressor(RegressorMixin, BaseEstimator):
     def changes_(self) -> pd.DataFrame:
         progress = self._progress
         rows = [change.shown(progress.schema) for change in progress.changes]
-        return pd.DataFrame(rows, columns=["batch", "row", "time", "onset", "how", "before", "after", "gained", "lost"])
+        return pd.DataFrame(rows, columns=CHANGE_COLUMNS).astype({"onset": "Int64"})
 
     @property
     def impacts_(self) -> pd.Series:
@@ -215,35 +216,35 @@ class DriftRegressor(RegressorMixin, BaseEstimator):
             state = tracker.begun(batch, self._plan(schema, (seed, 0), started))
         for notice in schema.observations.notices:
             warnings.warn(notice, stacklevel=4)
-        return Progress(schema, state, seed, 1, len(np.asarray(y)))
+        return Progress(schema, state, seed, 1, batch.count)
 
     def _advanced(self, progress: Progress, X: Any, y: Any, sample_weight: Any, label: Any) -> Progress:
-        started, schema = time.monotonic(), progress.schema
-        batch, changes = schema.batch(X, y, sample_weight), progress.changes
-        predicted, rows = batch.predict(progress.state.formula), progress.rows + len(y)
-        state = tracker.still_exact(progress.state, batch, predicted, self._most_rows(schema))
-        if state is None:
+        started, schema, state, changes = time.monotonic(), progress.schema, progress.state, progress.changes
+        batch = schema.batch(X, y, sample_weight)
+        predicted, rows = batch.predict(state.formula), progress.rows + batch.count
+        squares = float(batch.weights @ np.square(batch.y - predicted))
+        outcome = tracker.kept_exact(state, batch, squares, self._most_rows(schema))
+        if outcome is None or (outcome[1] and self.constraints is not None):
+            plan = self._plan(schema, (progress.seed, progress.batches), started)
             with one_blas_thread():
-                plan = self._plan(schema, (progress.seed, progress.batches), started)
-                state, turn = tracker.learned(progress.state, batch, predicted, plan)
-                if turn is not None:
-                    X = np.concatenate([progress.state.rows.X[-IMPACT_ROWS:], batch.X[-IMPACT_ROWS:]])
-                    change = Change.of(turn, state.formula, X, progress.batches, rows, label)
-                    changes = (*changes[1 - MOST_CHANGES :], change)
-        errors = (batch.y - predicted) / schema.target_scale
-        error = math.sqrt(batch.weights @ (errors * errors) / batch.weights.sum())
-        return Progress(schema, state, progress.seed, progress.batches + 1, rows, error, changes)
+                outcome = tracker.learned(state, batch, predicted, plan)
+        if (turn := outcome[1]) is not None:
+            latest = np.concatenate([state.rows.X[-IMPACT_ROWS:], batch.X[-IMPACT_ROWS:]])
+            change = Change.of(turn, outcome[0].formula, latest, progress.batches, rows, label)
+            changes = (*changes[1 - MOST_CHANGES :], change)
+        error = math.sqrt(squares / batch.weights.sum()) / schema.target_scale
+        return Progress(schema, outcome[0], progress.seed, progress.batches + 1, rows, error, changes)
 
     def _most_rows(self, schema: Schema) -> int:
         if not isinstance(self.max_window, Integral) or not 20 <= self.max_window <= MOST_WINDOW:
             raise ValueError(f"max_window must be a whole number from 20 to {MOST_WINDOW:,}, not {self.max_window!r}")
         return min(int(self.max_window), _MOST_CELLS // len(schema.columns))
 
-    def _plan(self, schema: Schema, seed: tuple[int, int], started: float) -> tracker.Plan:
+    def _plan(self, schema: Schema, seed: tuple[int, int], started: float) -> Plan:
         settings, limits = self.settings(), self.constraints
         if callable(self.loss):
             raise TypeError("DriftRegressor takes the losses 'squared', 'huber' and 'absolute', but not a function")
-        return tracker.Plan(
+        return Plan(
             task_for=partial(_task, settings, schema),
             search=settings.method(),
             verbatim=self.grammar is not None or getattr(limits, "template", None) is not None,

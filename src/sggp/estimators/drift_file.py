@@ -16,8 +16,8 @@ from sggp.search.memory import Memory, Regime
 from sggp.search.modelling.sample import Array
 from sggp.search.tracking.alarm import Alarm
 from sggp.search.tracking.follower import FILTERS, Follower
+from sggp.search.tracking.state import Rival, Tracked
 from sggp.search.tracking.stream import Stretch
-from sggp.search.tracking.tracker import Rival, Tracked
 
 _COUNTS = ("service", "tried", "review_in", "search_in", "search_gap")
 

@@ -20,9 +20,10 @@ from sggp.language.expression import Expression
 from sggp.language.observations import Observations
 from sggp.language.rules import length
 from sggp.search.modelling.sample import Array
+from sggp.search.tracking.state import Tracked, Turn
 from sggp.search.tracking.stream import Stretch
-from sggp.search.tracking.tracker import Tracked, Turn
 
+CHANGE_COLUMNS = ["batch", "row", "time", "onset", "how", "before", "after", "gained", "lost"]
 MOST_CHANGES = 1000
 IMPACT_ROWS = 250
 _NOTABLE = 0.02  # a change of impact

@@ -284,7 +284,9 @@ class Grammar:
             return
         self.symbols, self.rules = tuple(symbols), tuple(kept)
         self.tables = Tables(structure, np.ascontiguousarray(weights[:, order]), self.constant_range)
-        self._prior = self._normalised(prior[order])
+        # Dividing again would move the last bits, and a saved grammar would not learn exactly as before.
+        is_normal = np.allclose(self._totals(prior[order]), 1, rtol=1e-13, atol=0)
+        self._prior = prior[order] if is_normal else self._normalised(prior[order])
         self._operators = frozenset(rule.template[0] for rule in kept)
 
     def _totals(self, values: NDArray[Any]) -> NDArray[Any]:

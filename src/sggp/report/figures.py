@@ -47,10 +47,10 @@ def typeset(latex: str) -> str:
         return _address(figure, bbox_inches="tight", pad_inches=0.06)
 
 
-def plot(x_label: str, y_label: str, draw: Callable[[Axes], None]) -> str:
+def plot(x_label: str, y_label: str, draw: Callable[[Axes], None], inches: tuple[float, float] = (4.4, 3.2)) -> str:
     with style.context(["default", _STYLE]):
-        figure = Figure(figsize=(4.4, 3.2), layout="constrained")
-        axes = figure.add_subplot(xlabel=_printable(x_label), ylabel=_printable(y_label))
+        figure = Figure(figsize=inches, layout="constrained")
+        axes = figure.add_subplot(xlabel=printable(x_label), ylabel=printable(y_label))
         draw(axes)
         return _address(figure, dpi=160)
 
@@ -68,7 +68,7 @@ def curves(axes: Axes, curves: list[Curve]) -> None:
         _scatter(axes, x, measured, _INK if label is None else own)
         axes.fill_between(grid, values - widths, values + widths, color=colour, alpha=0.15, linewidth=0)
         lines += axes.plot(grid, values, color=colour, linewidth=1.2)
-        labels += [] if label is None else [_printable(label[:20])]
+        labels += [] if label is None else [printable(label[:20])]
     if labels:
         axes.legend(lines, labels, frameon=False, fontsize=8, ncols=1 + len(labels) // 7)
 
@@ -101,7 +101,7 @@ def _scatter(axes: Axes, x: Array, y: Array, colour: str = _INK) -> None:
     axes.scatter(x, y, s=5 if dense else 12, color=colour, alpha=0.4 if dense else 0.7, linewidths=0, rasterized=dense)
 
 
-def _printable(label: str) -> str:
+def printable(label: str) -> str:
     """SVG cannot hold control characters."""
     return "".join(character if character.isprintable() else " " for character in label[:60])
 

@@ -37,8 +37,12 @@ def write_report(model: "SymbolicRegressor | Model", X: Any, y: Any, path: str |
     tables = checked_rows(Table(X, y), fitted.columns, fitted.experiments, [law.target for law in fitted.laws])
     with np.errstate(all="ignore"):
         sections = [_Section(fitted, law, *table).content() for law, table in zip(fitted.laws, tables, strict=True)]
+    write_page("page.html", path, sections=sections)
+
+
+def write_page(template: str, path: str | os.PathLike[str], **content: Any) -> None:
     environment = Environment(loader=PackageLoader("sggp.report", ""), autoescape=True, undefined=StrictUndefined)
-    page = environment.get_template("page.html").render(sections=sections, version=sggp.__version__)
+    page = environment.get_template(template).render(content, version=sggp.__version__)
     write_atomically(path, page.encode(errors="replace"))
 
 

@@ -76,13 +76,13 @@ class ALPS(Breeding):
         return self._concluded(state, task) if trees is None else self.admit(state, trees, task)
 
     def step(self, state: LayeredState, task: Task, rng: np.random.Generator) -> LayeredState:
-        state = self._promote_elders(self._breed_layers(state, task, rng), task)
+        state, known = self._recalled(state, self._promote_elders(self._breed_layers(state, task, rng), task), task)
         if state.open_layers < self.max_layers and state.generation >= self.age_limit(state.open_layers - 1):
             state = self._open_layer(state, task, rng)
         if state.generation % self.age_gap == 0:
             trees, errors = self._newcomers(state.grammar, task, rng)
             state = _joined(_members(state, np.flatnonzero(state.layers)), trees, errors, layer=0)
-        return self._concluded(state, task)
+        return self.admit(state, known, task, layer=-1) if known else self._concluded(state, task)
 
     def admit(self, state: LayeredState, trees: Trees, task: Task, layer: int = 0) -> LayeredState:
         """Evaluate `trees`, which derive from the state's grammar, and let them displace worse members of `layer`.

@@ -20,7 +20,9 @@ from sggp.language.operators import resolve
 from sggp.search import selection
 from sggp.search.fitness import exact_error, relative_errors
 from sggp.search.grammars import task_grammar
+from sggp.search.memory import Memory
 from sggp.search.protocol import State, Task
+from sggp.search.recall import recalled, with_best
 from sggp.search.settings import check_among, check_choice, check_count, check_flag, check_number, label
 
 Errors: TypeAlias = NDArray[np.float64]
@@ -36,6 +38,9 @@ class BreedingState(State):
     grammar: Grammar  # may be replaced between steps by one with other weights
     exact_length: int | None = None  # of the shortest exact fit, where that ends the search
     exact_since: int = 0  # the generation that found it
+    memory: Memory = Memory()
+    rows: Data | None = None  # with a memory: those that the population has had since the generation `rows_since`
+    rows_since: int = 0
 
 
 AnyState = TypeVar("AnyState", bound=BreedingState)
@@ -67,6 +72,7 @@ class Breeding:
     plus_selection: bool = True  # all parents compete with the children for a place
     pareto: bool = True  # rank by Pareto front of error and length, and by error within a front
     distinct: bool = True  # avoid making repeats, and rank them last
+    memory: bool = False  # when the rows change, earlier best trees and sums of their terms compete again
 
     crossover_probability: float = 0.7
     mutation_probability: float = 0.5
@@ -108,7 +114,7 @@ class Breeding:
         check_count(self, "iterations", 0, 10_000)
         check_number(self, "tolerance", 0, 1)
         check_choice(self, "scaling", ("fit", "score", "none"))
-        for name in ("stop_when_exact", "plus_selection", "pareto", "distinct", "weighted"):
+        for name in ("stop_when_exact", "plus_selection", "pareto", "distinct", "weighted", "memory"):
             check_flag(self, name)
         self._check_nodes(self.population_size, "population_size * max_length")
         if self.operators is not None:
@@ -146,9 +152,10 @@ class Breeding:
         grammar = self._grammar(task)
         trees, errors = self._newcomers(grammar, task, rng)
         scaled = self.scaling != "none"
-        return BreedingState(
+        state = BreedingState(
             generation=0, evaluations=len(trees), population=trees, errors=errors, scaled=scaled, grammar=grammar
         )
+        return replace(state, rows=task.data) if self.memory else state
 
     def _grammar(self, task: Task) -> Grammar:
         return task_grammar(
@@ -271,6 +278,14 @@ class Breeding:
         pools = np.concatenate([brood.pools, numbers.repeat([len(members) for members in rivals])])
         kept = self._survivors(trees, errors, [np.flatnonzero(pools == number) for number in numbers], task)
         return Brood(trees.take(kept), errors[kept], parents[kept], pools[kept], evaluations)
+
+    def _recalled(self, before: BreedingState, state: AnyState, task: Task) -> tuple[AnyState, Trees | None]:
+        """If the rows have changed since `before`: the state with its best remembered, and the trees to admit."""
+        if not (self.memory and task.changing) or before.rows is task.data:
+            return state, None
+        memory = with_best(before.memory, before, state.generation - before.rows_since, task)
+        state = replace(state, memory=memory, rows=task.data, rows_since=state.generation)
+        return state, recalled(memory, state.grammar, self.max_length, task)
 
     def _concluded(self, state: AnyState, task: Task) -> AnyState:
         """With `done` brought up to date."""

@@ -31,14 +31,15 @@ class GA(Breeding):
 
     def step(self, state: BreedingState, task: Task, rng: np.random.Generator) -> BreedingState:
         brood = self._breed(state, [np.arange(len(state.population))], task, rng)
-        state = replace(
+        bred = replace(
             state,
             generation=state.generation + 1,
             evaluations=state.evaluations + brood.evaluations,
             population=brood.trees,
             errors=brood.errors,
         )
-        return self._concluded(state, task)
+        bred, known = self._recalled(state, bred, task)
+        return self.admit(bred, known, task) if known else self._concluded(bred, task)
 
     def admit(self, state: BreedingState, trees: Trees, task: Task) -> BreedingState:
         """Evaluate `trees`, which derive from the state's grammar, and let them displace worse members."""

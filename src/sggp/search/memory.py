@@ -10,6 +10,7 @@ from sggp._core import algebra
 from sggp._core.normal_form import Call, Part, Sum, Variable
 from sggp._core.trees import Formula
 from sggp.search.modelling.parts import is_exact
+from sggp.search.modelling.setting import Setting
 
 MOST_FORMULAS, MOST_TERMS = 24, 120
 _OF_ONE_FORM = 2  # constants inside a function may lie too far apart for a refit to get from one set to the other
@@ -46,6 +47,10 @@ class Memory:
     @property
     def formulas(self) -> Sequence[Formula]:
         return [regime.formula for regime in self.regimes]
+
+
+def remembered_terms(memory: Memory, setting: Setting) -> list[Sum]:
+    return [term for formula in [*memory.formulas, *memory.terms] for term in terms_of(setting.model(formula))]
 
 
 def terms_of(model: Sum) -> list[Sum]:

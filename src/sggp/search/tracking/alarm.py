@@ -26,6 +26,10 @@ class Alarm(NamedTuple):
     def rings(self) -> bool:
         return self.total > _THRESHOLD
 
+    @property
+    def quiet(self) -> bool:
+        return self.total < _THRESHOLD / 5
+
     def after(self, residuals: Array, floor: float, loss: Loss | None, most: int) -> Alarm:
         noise = max(self.noise, floor)
         ratios = np.minimum(residuals * residuals / noise, 1e100)

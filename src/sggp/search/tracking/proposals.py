@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +19,7 @@ from sggp.search.auto import Auto
 from sggp.search.auto.evolution import Populations
 from sggp.search.auto.union import AutoState
 from sggp.search.discovery import discover
-from sggp.search.memory import Memory, form_of, terms_of
+from sggp.search.memory import Memory, form_of, remembered_terms, terms_of
 from sggp.search.modelling import parts
 from sggp.search.modelling.probes import Probes
 from sggp.search.modelling.sample import Array, Fit, Sample
@@ -30,12 +29,15 @@ from sggp.search.modelling.tidying import tidied
 from sggp.search.protocol import Search, Task
 from sggp.search.recombination import recombined, simple_terms
 from sggp.search.steering.judging import allowed
+from sggp.search.steering.seeds import with_required
 from sggp.search.tracking.stream import Stretch, error_of
 
 USUAL_SIZE, LARGEST_SIZE = 40, 200  # nodes
+_CLOSE = 1e-4  # the share of the variance below which an error justifies no large formula
 
 
-class Proposal(NamedTuple):
+@dataclass(frozen=True)
+class Proposal:
     formula: Formula
     model: Sum
     residuals: Array
@@ -43,7 +45,12 @@ class Proposal(NamedTuple):
     cost: float  # nats
     source: str
 
-    @property
+    @cached_property
+    def nodes(self) -> int:
+        """As it is written in Python, where a square has an exponent."""
+        return sum(1 + (node[0] in ("square", "cube")) for node in walk(self.formula))
+
+    @cached_property
     def form(self) -> str:
         return form_of(self.model)
 
@@ -102,26 +109,22 @@ class Workshop:
         sums = recombined(terms_of(proposal.model), self.sample, [2 * proposal.model.size], evidence)
         return self._written([own for own in sums if len(own.terms) < len(proposal.model.terms)], "refitted")
 
+    def guessed(self) -> list[Proposal]:
+        models = map(self.setting.model, self.task.guesses)
+        return self._written(list(models), "searched")
+
     def recombined(
-        self, models: Iterable[Sum], memory: Memory, size: int, evidence: float, block: int | None = None
+        self, current: Formula | None, memory: Memory, size: int, evidence: float, block: int | None = None
     ) -> list[Proposal]:
-        """Sums of the models' terms, remembered ones and the simplest ones."""
+        """Sums of the current formula's terms, remembered ones and the simplest ones."""
         if self.verbatim:
             return []
-        template = self.task.template
+        template, usual = self.task.template, min(size, USUAL_SIZE)
         columns = range(self.rows.X.shape[1]) if template is None else sorted(template.variables)
-        terms = [term for model in models for term in terms_of(model)] + simple_terms(self.sample, columns)
-        terms += [
-            term for formula in [*memory.formulas, *memory.terms] for term in terms_of(self.setting.model(formula))
-        ]
-        sums = recombined(
-            terms,
-            self.sample,
-            sorted({min(size, USUAL_SIZE), max(size // 2, min(size, USUAL_SIZE)), size}),
-            evidence,
-            block,
-        )
-        return self._written(sums, "recombined")
+        terms = [] if current is None else terms_of(self.setting.model(current))
+        terms += simple_terms(self.sample, columns) + remembered_terms(memory, self.setting)
+        sums = recombined(terms, self.sample, sorted({usual, max(size // 2, usual), size}), evidence, block)
+        return self.sound(self._written(sums, "recombined"))
 
     def searched(
         self,
@@ -147,15 +150,29 @@ class Workshop:
         """An exact fit with its simplest numbers, and any other with coefficients that can drift."""
         if proposal.error > self.floor or self.verbatim:
             others = self.fitted([self._loose(proposal.formula)], proposal.source)
+            others = [other for other in others if not proposal.nodes <= USUAL_SIZE < other.nodes]
         else:
             fits = tidied(Fit(proposal.model, self.sample.floor, proposal.cost), self.sample)
             simplest = sorted(filter(self.sample.exact, fits), key=lambda fit: fit.cost)[:1]
             others = self._written([fit.model for fit in simplest], proposal.source)
         return next((other for other in others if other.error < 2 * proposal.error), proposal)
 
-    def is_tame(self, proposal: Proposal) -> bool:
-        """Whether it has no pole among the rows."""
-        return bool(self._probes.safe([Fit(proposal.model, proposal.error, proposal.cost)]))
+    def is_exact(self, proposal: Proposal) -> bool:
+        return proposal.error <= self.floor and self.rows.count > proposal.model.constants + 2
+
+    def sound(self, proposals: Sequence[Proposal]) -> list[Proposal]:
+        """Without those that have a pole among the rows, unless they are exact or the form is the user's."""
+        return [
+            p
+            for p in proposals
+            if self.verbatim or p.error <= self.floor or p.is_plain or self._probes.safe([Fit(p.model, 0, p.cost)])
+        ]
+
+    def handicapped(self, proposal: Proposal, error: float) -> float:
+        """A formula past the usual size must cut the error by a third, and by more the larger it is."""
+        if self.verbatim or self.task.max_size or error <= self.floor or proposal.nodes <= USUAL_SIZE:
+            return error
+        return max(error, _CLOSE * self.variance) * 1.5 * math.sqrt(proposal.nodes / USUAL_SIZE)
 
     def fitted(self, formulas: Sequence[Formula], source: str) -> list[Proposal]:
         task, trees = self.task, pack(list(dict.fromkeys(formulas)))
@@ -179,7 +196,7 @@ class Workshop:
 
     def _written(self, models: Sequence[Sum], source: str) -> list[Proposal]:
         formulas = [spelled(model, self.sample) for model in models if self.setting.cost(model) < math.inf]
-        return self.fitted(formulas, source) if formulas else []
+        return self.fitted([with_required(formula, self.task) for formula in formulas], source) if formulas else []
 
     def _loose(self, formula: Formula, inside: bool = False) -> Formula:
         if self.verbatim:
@@ -187,11 +204,6 @@ class Workshop:
         loose = _loosened(model := self.setting.model(formula), inside)
         gains = loose.constants > model.constants and self.setting.cost(loose) < math.inf
         return spelled(loose, self.sample) if gains else formula
-
-
-def nodes_of(formula: Formula) -> int:
-    """As it is written in Python, where a square has an exponent."""
-    return sum(1 + (node[0] in ("square", "cube")) for node in walk(formula))
 
 
 def _loosened(model: Sum, inside: bool) -> Sum:

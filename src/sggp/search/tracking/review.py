@@ -1,0 +1,106 @@
+"""Now and then: a look for a better form on all the rows that are held."""
+
+import math
+
+import numpy as np
+
+from sggp._core.trees import Formula
+from sggp.search.memory import Memory
+from sggp.search.recombination import levels
+from sggp.search.steering.judging import NONE_ALLOWED
+from sggp.search.tracking.follower import Follower
+from sggp.search.tracking.proposals import Proposal
+from sggp.search.tracking.step import CONVINCING, DRIFTING, ENOUGH_ROWS, FEWEST_SEARCHED, LONGEST_REVIEW, Step
+from sggp.search.tracking.stream import correlation_of, independent
+
+_LONGEST_SEARCH = 20_000  # rows between two
+# The rest is for drifting streams.
+_FINALISTS = 4  # of a search, that are replayed
+_INTRICATE = 1.15  # the factor on the error of a new form that may run wild outside the rows
+_LENIENCE = 5  # terms are picked as if on so many times the evidence, since the filters hold idle ones still
+
+
+def review(step: Step) -> None:
+    state, work = step.state, _Review(step)
+    shop, incumbent, found = work.shop, work.incumbent, work.ranked(work.candidates())
+    due = state.search_in <= 0 and shop.rows.count >= FEWEST_SEARCHED
+    if not found or (due and not shop.is_exact(found[0])):
+        found = work.with_search(found)
+    step.set(review_in=min(shop.rows.count // 3, LONGEST_REVIEW))
+    if not found:
+        if not state.form:
+            raise ValueError(NONE_ALLOWED)
+        return
+
+    leader = found[0]
+    if incumbent is None or shop.is_exact(leader):
+        return step.adopt(leader, shop, jumped=False)
+    if leader.form != state.form:
+        convincing = work.length(incumbent) - work.length(leader) > CONVINCING * (work.distinct >= ENOUGH_ROWS)
+        if convincing and not (work.drifting and leader.source == "searched"):
+            return step.adopt(leader, shop, jumped=False)
+        step.put_on_trial(leader, shop)
+    if state.follower is None or state.service < step.plan.most_rows:  # the filters' scales date from few rows
+        step.follow(shop.kept(incumbent).formula, shop.rows)
+
+
+class _Review:
+    """Where the constants drift, forms are compared by replaying the window; otherwise by one fit to all of it."""
+
+    def __init__(self, step: Step) -> None:
+        state, rows = step.state, step.state.rows
+        self.step, self.shop = step, step.workshop(rows)
+        first, verbatim = not state.form, step.plan.verbatim
+        self.known = self.shop.recalled(None if first and verbatim else state.formula, state.memory)
+        self.known += self.shop.guessed() if first and not verbatim else []
+        self.incumbent = min((p for p in self.known if p.form == state.form), key=lambda p: p.error, default=None)
+        drifts = self.incumbent is not None and correlation_of(self.incumbent.residuals) > DRIFTING
+        self.drifting = drifts and rows.count >= ENOUGH_ROWS
+        self.correlation = state.correlation * self.drifting
+        self.block = max(rows.count // 32, 24) if self.drifting else None
+        self.size = step.size_limit(self.shop, max(self.correlation, DRIFTING * self.drifting))
+        signatures = rows.y + rows.X.sum(axis=1) * (rows.y.std() / (np.abs(rows.X).max() or 1))
+        self.distinct = max(len(np.unique(signatures)), min(rows.count, 20))
+        self.evidence = independent(self.distinct, self.correlation)
+        self._errors: dict[Formula, float] = {}
+
+    def candidates(self) -> list[Proposal]:
+        shop, formula, memory = self.shop, self.step.state.formula, self.step.state.memory
+        if not self.drifting:
+            return self.known + shop.recombined(formula, memory, self.size, self.evidence)
+        options = self.size, _LENIENCE * self.evidence, self.block
+        found = [*filter(None, [self.incumbent]), *sorted(self.known, key=lambda proposal: proposal.error)[:2]]
+        return found + shop.recombined(formula, memory, *options) + shop.recombined(None, Memory(), *options)
+
+    def with_search(self, found: list[Proposal]) -> list[Proposal]:
+        """Each search that gains little doubles the wait for the next."""
+        step, rows = self.step, self.shop.rows
+        drift = levels(rows.y - rows.predict(found[0].formula), self.block) if self.block and found else 0.0
+        front = step.search(self.shop, found, self.size, step.state.search_gap < ENOUGH_ROWS // 2, drift)
+        more = self.ranked(found + sorted(front, key=lambda p: p.error)[: _FINALISTS if self.drifting else None])
+        gained = bool(found) and self.error(more[0]) < 0.8 * self.error(found[0])
+        gap = max(min(rows.count // 2, LONGEST_REVIEW), min(2 * step.state.search_gap * (not gained), _LONGEST_SEARCH))
+        step.set(search_gap=gap, search_in=gap)
+        return more
+
+    def ranked(self, proposals: list[Proposal]) -> list[Proposal]:
+        return sorted(proposals, key=self.length)
+
+    def error(self, proposal: Proposal) -> float:
+        if not self.drifting or proposal.error <= self.shop.floor:
+            return proposal.error
+        if proposal.formula not in self._errors:
+            self._errors[proposal.formula] = Follower.replayed(proposal.formula, self.shop.rows, self.step.plan.loss)[1]
+        return max(self._errors[proposal.formula], self.shop.floor)
+
+    def length(self, proposal: Proposal) -> float:
+        """The nats that it takes to describe the formula and its errors."""
+        free = self.distinct - proposal.model.constants
+        if free < 2 and proposal.model.constants > 1:
+            return math.inf
+        error = self.shop.handicapped(proposal, self.error(proposal)) / self.shop.variance
+        if self.drifting:  # an error on the way has already paid for the constants
+            doubt = 1 if proposal.is_plain or proposal.form == self.step.state.form else _INTRICATE
+            return self.evidence / 2 * math.log(doubt * error) + proposal.cost / 3
+        free = max(free, 1)
+        return free / 2 * math.log(error * self.distinct / free) + proposal.cost * (1 + 5 / free)

@@ -1,0 +1,72 @@
+"""What a tracker knows between batches, and what it is told for each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from sggp._core.evaluation import Data
+from sggp._core.trees import Formula
+from sggp.language.grammar import Grammar
+from sggp.search.memory import Memory, Regime
+from sggp.search.protocol import Search, Task
+from sggp.search.steering.losses import Loss
+from sggp.search.tracking.alarm import Alarm
+from sggp.search.tracking.follower import Follower
+from sggp.search.tracking.stream import Stretch
+
+
+class Rival(NamedTuple):
+    """A formula on trial: it takes over once it has predicted new rows better."""
+
+    follower: Follower
+    form: str
+    source: str
+    rows: int  # that it rests on
+    lead: float = 0.0  # nats
+
+
+class Tracked(NamedTuple):
+    rows: Stretch  # since the last abrupt change
+    formula: Formula
+    form: str  # empty until there is a first formula
+    follower: Follower | None  # None while the formula is exact
+    alarm: Alarm
+    calm: Formula  # the formula before the errors began to rise
+    memory: Memory = Memory()
+    grammar: Grammar | None = None
+    rival: Rival | None = None
+    service: int = 0  # rows since the formula took over
+    tried: int = 0  # the suspect rows on which the last response to this alarm failed
+    review_in: int = 0  # rows
+    search_in: int = 0
+    search_gap: int = 0
+
+    @property
+    def correlation(self) -> float:
+        return 0.0 if self.follower is None else self.follower.correlation
+
+    def remembering(self, formula: Formula) -> Memory:
+        return self.memory.with_regime(Regime(formula, self.form, self.alarm.noise, self.service))
+
+
+class Turn(NamedTuple):
+    """The formula was replaced, or its constants jumped."""
+
+    source: str
+    before: Formula
+    rows: int | None  # since the abrupt change that led to it, if one did
+
+
+class Plan(NamedTuple):
+    """The user's options, for one batch."""
+
+    task_for: Callable[[Data], Task]
+    search: Search
+    verbatim: bool
+    monotonic: bool  # whether other constants may break a constraint
+    loss: Loss | None
+    most_rows: int
+    evaluations: int | None
+    deadline: float
+    seed: tuple[int, int]
