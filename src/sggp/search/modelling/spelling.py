@@ -107,10 +107,10 @@ def _with_fewest_signs(term: Term) -> Term:
             if signs == {True} or (True in signs and coefficient < 0 and exponent % 2):
                 base = algebra.scale(base, MINUS)
                 coefficient = type(coefficient)(-coefficient) if exponent % 2 else coefficient
-        elif isinstance(base, Call) and base.name in _ODD and is_exact(exponent) and exponent == 1 and coefficient < 0:
-            if any(inner.coefficient < 0 for inner in base.arguments[0].terms):
-                base = Call(base.name, (algebra.scale(base.arguments[0], MINUS),))
-                coefficient = type(coefficient)(-coefficient)
+        elif isinstance(base, Call) and base.name in _ODD and is_exact(exponent) and exponent == 1:
+            (argument,) = base.arguments
+            if coefficient < 0 and any(inner.coefficient < 0 for inner in argument.terms):
+                base, coefficient = Call(base.name, (algebra.scale(argument, MINUS),)), type(coefficient)(-coefficient)
         factors.append((base, exponent))
     return Term(coefficient, tuple(factors))
 
