@@ -40,7 +40,7 @@ def test_each_target_gets_its_own_formula_and_unit():
         "area [m^2]": ["a"],
     }
     assert model.predict_interval(X, sigma={"v": 1, "area": 2})[1] - model.predict(X) == pytest.approx(
-        np.tile([1.99, 3.97], (90, 1)), abs=0.02
+        np.tile([2.0, 4.0], (90, 1)), rel=0.005
     )
     model.choose(0, target="v")
     assert model.expression_["v [km/h]"] == model.front_["v [km/h]"].expression[0]
