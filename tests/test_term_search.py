@@ -89,3 +89,10 @@ def test_screening_sees_a_column_that_only_changes_the_spread():
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (1000, 50))
     assert Screen(X).columns(set(), X[:, 3] * X[:, 20] + X[:, 41] ** 2, 3, rng) == (3, 20, 41)
+
+
+def test_a_residual_with_structure_is_told_from_noise():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 6, (1000, 4))
+    assert Screen(X).is_smooth(np.cos(X[:, 2] - X[:, 3]) + rng.normal(size=1000))
+    assert not any(Screen(X).is_smooth(rng.standard_cauchy(1000)) for _ in range(20))

@@ -64,7 +64,9 @@ class Findings:
             return True
         # Several fitted constants are a sign of an approximation.
         patience = 1200 * math.exp(min(best.cost / 20, 50)) * max(best.model.constants, 1) ** 0.8
-        return best.loss < 0.3 and unchallenged > patience and self.noisy
+        if not (best.loss < 0.3 and unchallenged > patience and self.noisy):
+            return False
+        return not space.screen.is_smooth(space.many.y - space.many.predict([best.model])[0])
 
     def finalists(self, space: Workspace) -> list[Fit]:
         members = self.main.members

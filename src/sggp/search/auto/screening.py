@@ -1,6 +1,9 @@
-"""Chooses the few columns of a wide table that a lexicon is built from."""
+"""Tells, without a formula, whether some values depend on the columns, and on which."""
+
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sggp.search.modelling.sample import Array
 
@@ -11,7 +14,8 @@ class Screen:
     def __init__(self, X: Array) -> None:
         self.varying = np.flatnonzero(X.min(axis=0) < X.max(axis=0))
         self.bins = int(np.clip(len(X) // 30, 2, 8))
-        self.binned = np.array([_ranks(X[:, j]) * self.bins for j in self.varying], np.intp).reshape(-1, len(X))
+        self._ranked = np.array([_ranks(X[:, j]) for j in self.varying]).reshape(-1, len(X))
+        self.binned = (self._ranked * self.bins).astype(np.intp)
 
     def dependence(self, values: Array) -> Array:
         """How far the level or the spread of `values` differs along each varying column; about 1 where it does not."""
@@ -23,6 +27,19 @@ class Screen:
             sums = np.bincount(cells, np.tile(signal, len(self.binned)), len(counts))
             total += (sums * sums / counts).reshape(-1, self.bins).sum(axis=1)
         return total / (2 * self.bins - 2)
+
+    def is_smooth(self, values: Array) -> bool:
+        """Whether neighbouring rows have clearly more similar values than noise would give them."""
+        signal = _ranks(values) - 0.5
+        return bool(signal @ signal[self._neighbours] > 5 * (signal @ signal) / np.sqrt(len(signal)))
+
+    @cached_property
+    def _neighbours(self) -> NDArray[np.intp]:
+        points = self._ranked - self._ranked.mean(axis=1, keepdims=True)
+        squares = (points * points).sum(axis=0)
+        distances = squares - 2 * points.T @ points
+        np.fill_diagonal(distances, np.inf)
+        return distances.argmin(axis=1)
 
     def columns(self, kept: set[int], residual: Array, extra: int, rng: np.random.Generator) -> tuple[int, ...]:
         """Those in `kept`, and `extra` more that the residual seems to depend on."""
