@@ -14,7 +14,7 @@ from sggp.cli import app, main
 from sggp.language.operators import OPERATORS
 
 ROOT = Path(__file__).parents[1]
-TOPICS = ["getting-started", "api", "cli", "tables", "trust", "choosing", "saving", "steering"]
+TOPICS = ["getting-started", "api", "cli", "tables", "trust", "choosing", "saving", "steering", "drift"]
 PAGES = ["README.md", *(f"docs/{topic}.md" for topic in TOPICS)]
 
 

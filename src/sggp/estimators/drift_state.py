@@ -131,16 +131,13 @@ def impacts(formula: Formula, X: Array) -> dict[int, float]:
     The impacts of a sum of unrelated parts add up to 1.
     """
     X, used = X[-IMPACT_ROWS:], sorted(columns_of(formula))
-    tables = np.tile(X, (len(used) + 1, 1, 1))
-    for table, j in zip(tables, used, strict=False):
-        table[:, j] = X[_shuffle(len(X)), j]
-    values = evaluation.predict(pack([formula]), evaluation.Data(np.concatenate(tables))).reshape(len(tables), -1)
-    values = values[:, np.isfinite(values).all(axis=0)]
-    if values.size == 0 or not 0 < (spread := 2 * values.shape[1] * values[-1].var()) < math.inf:
-        return dict.fromkeys(used, 0.0)
-    return dict(
-        zip(used, np.minimum(np.square(values[:-1] - values[-1]).sum(axis=1) / spread, 1e6).tolist(), strict=True)
-    )
+    tables = X[None].repeat(len(used) + 1, axis=0)
+    tables[range(len(used)), :, used] = X[_shuffle(len(X))].T[used]
+    values = evaluation.predict(pack([formula]), evaluation.Data(tables.reshape(-1, X.shape[1]))).reshape(-1, len(X))
+    values = values[:, np.isfinite(values.sum(axis=0))]
+    centred = values[-1] - values[-1].sum() / max(values.shape[1], 1)
+    spread, moves = 2 * float(centred @ centred), np.square(values[:-1] - values[-1]).sum(axis=1).tolist()
+    return {j: min(move / spread, 1e6) if 0 < spread < math.inf else 0.0 for j, move in zip(used, moves, strict=True)}
 
 
 @cache

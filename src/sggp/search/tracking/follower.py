@@ -16,10 +16,12 @@ from sggp.search.tracking.stream import Stretch, correlation_of, error_of, indep
 
 # Each filter remembers about so many rows: for the formula's level, and for all its constants.
 _LEVEL_ROWS, _ALL_ROWS = np.array([*product((math.inf, 300, 50, 8), (math.inf, 3000, 400, 60, 10))]).T
+_PRIOR = 300 / (300 + 2000 / _LEVEL_ROWS + 20_000 / _ALL_ROWS)  # a filter that forgets fast must earn its share
 FILTERS = len(_ALL_ROWS)
-_RIDGE = 0.1  # keeps constants from wandering in directions that the rows hardly probe
+_RIDGE = 1.0  # keeps constants from wandering in directions that the rows hardly probe
+_UNDEFINED = 1e270  # an error that only rows without a finite prediction give
 _REPLAYED_BATCHES = 32
-_STEPS, _STEP_ROWS = 3, 16  # a batch is learned in up to so many steps, so that its end counts most
+_STEPS, _STEP_ROWS = 3, 2  # a batch is learned in up to so many steps, so that its end counts most
 _RECORD_BATCHES, _RECORD_ROWS = 33, 200  # a filter is judged on whichever is more
 
 
@@ -59,7 +61,7 @@ class Follower:
     @property
     def shares(self) -> Array:
         logs = np.log(self.losses + 1e-300)
-        odds = np.exp(self.evidence / 2 * (logs.min() - logs))
+        odds = _PRIOR * np.exp(self.evidence / 2 * (logs.min() - logs))
         return odds / odds.sum()
 
     @property
@@ -76,14 +78,14 @@ class Follower:
         return self._filtered(residuals, slopes, pulls(residuals, noise, loss), min(_STEPS, batch.count // _STEP_ROWS))
 
     def moved(self, latest: Stretch, loss: Loss | None) -> Follower:
-        """The filters see the formula to first order, so a move that spoils the latest rows is shortened."""
+        """The filters see the formula to first order, so a move that does worse than they foresee is shortened."""
         step, trees = self.shares @ self.offsets, pack([self.formula] * 4)
         fitted, shares = trees.nodes["fitted"] != 0, np.array([0, 1, 0.3, 0.05])
         trees.nodes["value"][fitted] += np.outer(shares, self.basis @ step).ravel()
         values = evaluation.predict(trees, evaluation.Data(latest.X))
         errors = [error_of(latest.residuals(own), loss) for own in values]
-        linear = np.abs(values[1] - values[0] - 20 * (values[3] - values[0])).max() ** 2 * self.unit < 1e-3 * errors[0]
-        best = 1 if linear else int(np.argmin(errors))
+        foreseen = error_of(latest.residuals(values[0] + (values[3] - values[0]) / shares[3]), loss)
+        best = 1 if errors[1] <= 1.1 * foreseen < _UNDEFINED else int(np.argmin(errors))
         return replace(self, formula=trees.formula(best), offsets=self.offsets - shares[best] * step)
 
     def _filtered(self, residuals: Array, slopes: Array, factors: Array, steps: int) -> Follower:

@@ -30,9 +30,10 @@ from sggp.search.protocol import Search, Task
 from sggp.search.recombination import recombined, simple_terms
 from sggp.search.steering.judging import allowed
 from sggp.search.steering.seeds import with_required
-from sggp.search.tracking.stream import Stretch, error_of
+from sggp.search.tracking.stream import Stretch, correlation_of, error_of
 
 USUAL_SIZE, LARGEST_SIZE = 40, 200  # nodes
+_INTRICATE = 1.5
 _CLOSE = 1e-4  # the share of the variance below which an error justifies no large formula
 
 
@@ -96,6 +97,11 @@ class Workshop:
         """The error that the mean leaves."""
         return max(float(self.rows.weights.mean()) * self.sample.variance, self.floor)
 
+    @cached_property
+    def wanders(self) -> bool:
+        """Whether each row resembles the last, so that the next are likely to lie outside these."""
+        return correlation_of(self.rows.y) > 0.4
+
     def recalled(self, current: Formula | None, memory: Memory) -> list[Proposal]:
         """The current and the remembered formulas, refitted."""
         formulas = [*filter(None, [current]), *memory.formulas]
@@ -114,17 +120,16 @@ class Workshop:
         return self._written(list(models), "searched")
 
     def recombined(
-        self, current: Formula | None, memory: Memory, size: int, evidence: float, block: int | None = None
+        self, current: Formula, memory: Memory, size: int, evidence: float, block: int | None = None
     ) -> list[Proposal]:
-        """Sums of the current formula's terms, remembered ones and the simplest ones."""
-        if self.verbatim:
-            return []
-        template, usual = self.task.template, min(size, USUAL_SIZE)
-        columns = range(self.rows.X.shape[1]) if template is None else sorted(template.variables)
-        terms = [] if current is None else terms_of(self.setting.model(current))
-        terms += simple_terms(self.sample, columns) + remembered_terms(memory, self.setting)
-        sums = recombined(terms, self.sample, sorted({usual, max(size // 2, usual), size}), evidence, block)
-        return self.sound(self._written(sums, "recombined"))
+        """Sums of the current formula's terms, the simplest ones and remembered ones."""
+        terms = [*terms_of(self.setting.model(current)), *self._simple, *remembered_terms(memory, self.setting)]
+        return self._sums(terms, size, evidence, block)
+
+    def polynomials(self, size: int, evidence: float, block: int | None) -> list[Proposal]:
+        """Of the second degree, with and without products of two columns. They stay tame outside the rows."""
+        additive = [term for term in self._simple if len(parts.columns(term)) == 1]
+        return self._sums(self._simple, size, evidence, block) + self._sums(additive, size, evidence, block)
 
     def searched(
         self,
@@ -169,8 +174,11 @@ class Workshop:
         ]
 
     def handicapped(self, proposal: Proposal, error: float) -> float:
-        """A formula past the usual size must cut the error by a third, and by more the larger it is."""
-        if self.verbatim or self.task.max_size or error <= self.floor or proposal.nodes <= USUAL_SIZE:
+        """A formula must cut the error markedly if it may run wild on the next rows, or is past the usual size."""
+        if self.verbatim or error <= self.floor:
+            return error
+        error *= _INTRICATE if self.wanders and not proposal.is_plain else 1
+        if self.task.max_size or proposal.nodes <= USUAL_SIZE:
             return error
         return max(error, _CLOSE * self.variance) * 1.5 * math.sqrt(proposal.nodes / USUAL_SIZE)
 
@@ -193,6 +201,22 @@ class Workshop:
     @cached_property
     def _probes(self) -> Probes:
         return Probes(self.sample)
+
+    @cached_property
+    def _simple(self) -> list[Sum]:
+        if self.verbatim:
+            return []
+        template = self.task.template
+        return simple_terms(
+            self.sample, range(self.rows.X.shape[1]) if template is None else sorted(template.variables)
+        )
+
+    def _sums(self, terms: Sequence[Sum], size: int, evidence: float, block: int | None) -> list[Proposal]:
+        if self.verbatim:
+            return []
+        usual = min(size, USUAL_SIZE)
+        sums = recombined(terms, self.sample, sorted({usual, max(size // 2, usual), size}), evidence, block)
+        return self.sound(self._written(sums, "recombined"))
 
     def _written(self, models: Sequence[Sum], source: str) -> list[Proposal]:
         formulas = [spelled(model, self.sample) for model in models if self.setting.cost(model) < math.inf]

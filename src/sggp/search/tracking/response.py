@@ -43,9 +43,10 @@ class _Response:
         self.rows = rows = step.state.rows.last(step.state.alarm.rows_since_jump())
         self.shop = step.workshop(rows)
         self.known = {self.state.form, *(regime.form for regime in self.state.memory.regimes)}
-        present = error_of(rows.residuals(rows.predict(self.state.formula)), step.plan.loss)
+        residuals = rows.residuals(rows.predict(self.state.formula))
+        present = error_of(residuals, step.plan.loss)
         self.present = max(min(present, 1e24 * self.shop.floor), self.shop.floor)  # with the constants followed
-        self.leeway = _BURST if self.state.correlation > DRIFTING else 1.0
+        self.leeway = _BURST if max(self.state.correlation, correlation_of(residuals)) > DRIFTING else 1.0
 
     def leader(self) -> tuple[Proposal | None, bool]:
         """The best from the cheapest sources that give one that will do, and whether that took a search."""

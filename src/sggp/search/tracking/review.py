@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from sggp._core.trees import Formula
-from sggp.search.memory import Memory
 from sggp.search.recombination import levels
 from sggp.search.steering.judging import NONE_ALLOWED
 from sggp.search.tracking.follower import Follower
@@ -16,17 +15,19 @@ from sggp.search.tracking.stream import correlation_of, independent
 _LONGEST_SEARCH = 20_000  # rows between two
 # The rest is for drifting streams.
 _FINALISTS = 4  # of a search, that are replayed
-_INTRICATE = 1.15  # the factor on the error of a new form that may run wild outside the rows
-_LENIENCE = 5  # terms are picked as if on so many times the evidence, since the filters hold idle ones still
+_COST_SHARE = 0.1  # of a formula's description that counts: an error on the way has already paid for its constants
+_LENIENCE = 10  # terms are picked as if on so many times the evidence, since the filters hold idle ones still
 
 
 def review(step: Step) -> None:
+    if step.state.form:
+        step.set(rows=step.state.rows.without_glitches(step.state.formula))
     state, work = step.state, _Review(step)
     shop, incumbent, found = work.shop, work.incumbent, work.ranked(work.candidates())
     due = state.search_in <= 0 and shop.rows.count >= FEWEST_SEARCHED
     if not found or (due and not shop.is_exact(found[0])):
         found = work.with_search(found)
-    step.set(review_in=min(shop.rows.count // 3, LONGEST_REVIEW))
+    step.set(review_in=min(shop.rows.count // (8 if work.drifting else 3), LONGEST_REVIEW))
     if not found:
         if not state.form:
             raise ValueError(NONE_ALLOWED)
@@ -35,13 +36,15 @@ def review(step: Step) -> None:
     leader = found[0]
     if incumbent is None or shop.is_exact(leader):
         return step.adopt(leader, shop, jumped=False)
+    # A replay sees a formula to first order, which wrongs one whose inner constants creep.
+    wronged = work.drifting and not incumbent.is_plain and state.alarm.noise < work.error(leader)
     if leader.form != state.form:
         convincing = work.length(incumbent) - work.length(leader) > CONVINCING * (work.distinct >= ENOUGH_ROWS)
-        if convincing and not (work.drifting and leader.source == "searched"):
+        if convincing and not wronged and (leader.is_plain or not shop.wanders):
             return step.adopt(leader, shop, jumped=False)
         step.put_on_trial(leader, shop)
-    if state.follower is None or state.service < step.plan.most_rows:  # the filters' scales date from few rows
-        step.follow(shop.kept(incumbent).formula, shop.rows)
+    if state.follower is None or (state.service < step.plan.most_rows and not wronged):
+        step.follow(shop.kept(incumbent).formula, shop.rows)  # the filters' scales date from fewer rows
 
 
 class _Review:
@@ -55,7 +58,11 @@ class _Review:
         self.known += self.shop.guessed() if first and not verbatim else []
         self.incumbent = min((p for p in self.known if p.form == state.form), key=lambda p: p.error, default=None)
         drifts = self.incumbent is not None and correlation_of(self.incumbent.residuals) > DRIFTING
-        self.drifting = drifts and rows.count >= ENOUGH_ROWS
+        creeps = (
+            self.incumbent is not None and state.follower is not None and state.alarm.noise < 0.7 * self.incumbent.error
+        )
+        self.drifting = (drifts or creeps) and rows.count >= ENOUGH_ROWS
+        self.restless = drifts  # the errors have a level of their own, so the form is no law
         self.correlation = state.correlation * self.drifting
         self.block = max(rows.count // 32, 24) if self.drifting else None
         self.size = step.size_limit(self.shop, max(self.correlation, DRIFTING * self.drifting))
@@ -70,7 +77,7 @@ class _Review:
             return self.known + shop.recombined(formula, memory, self.size, self.evidence)
         options = self.size, _LENIENCE * self.evidence, self.block
         found = [*filter(None, [self.incumbent]), *sorted(self.known, key=lambda proposal: proposal.error)[:2]]
-        return found + shop.recombined(formula, memory, *options) + shop.recombined(None, Memory(), *options)
+        return found + shop.recombined(formula, memory, *options) + shop.polynomials(*options)
 
     def with_search(self, found: list[Proposal]) -> list[Proposal]:
         """Each search that gains little doubles the wait for the next."""
@@ -99,8 +106,7 @@ class _Review:
         if free < 2 and proposal.model.constants > 1:
             return math.inf
         error = self.shop.handicapped(proposal, self.error(proposal)) / self.shop.variance
-        if self.drifting:  # an error on the way has already paid for the constants
-            doubt = 1 if proposal.is_plain or proposal.form == self.step.state.form else _INTRICATE
-            return self.evidence / 2 * math.log(doubt * error) + proposal.cost / 3
+        if self.drifting and self.restless:
+            return self.evidence / 2 * math.log(error) + proposal.cost * _COST_SHARE
         free = max(free, 1)
         return free / 2 * math.log(error * self.distinct / free) + proposal.cost * (1 + 5 / free)

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from sggp._core import evaluation
-from sggp._core.trees import Formula, pack
+from sggp._core.trees import Formula, Trees, pack
 from sggp.search.modelling.sample import Array
 from sggp.search.steering.losses import Loss, spread
 
 _ROUNDING = 1e-11  # a relative error that counts as none
-_HUBER, _OUTLYING = 1.345, 3.0  # standard deviations
+_HUBER, _OUTLYING, _GROSS = 1.345, 3.0, 10.0  # standard deviations
 _MOST_CORRELATION = 0.9
 
 
@@ -37,17 +38,29 @@ class Stretch(NamedTuple):
         return max(_ROUNDING**2 * float(self.weights @ (self.y * self.y)) / len(self.y), 1e-290)
 
     def last(self, count: int) -> Stretch:
-        return Stretch(self.X[-count:], self.y[-count:], self.weights[-count:])
+        return self if count >= len(self.y) else Stretch(self.X[-count:], self.y[-count:], self.weights[-count:])
 
     def then(self, later: Stretch) -> Stretch:
         return Stretch(*map(np.concatenate, zip(self, later, strict=True)))
 
     def predict(self, formula: Formula) -> Array:
-        return evaluation.predict(pack([formula]), evaluation.Data(self.X))[0]
+        return evaluation.predict(_packed(formula), evaluation.Data(self.X))[0]
+
+    def without_glitches(self, formula: Formula) -> Stretch:
+        """Without the rare rows whose error dwarfs the whole spread of the target."""
+        low, high = np.quantile(self.y, [0.05, 0.95])
+        glitches = np.abs(self.y - self.predict(formula)) > _GROSS * (high - low)
+        glitches &= np.abs(self.y - (low + high) / 2) > _GROSS * (high - low)
+        return Stretch(*(part[~glitches] for part in self)) if high > low and glitches.any() else self
 
     def residuals(self, predicted: Array) -> Array:
         """Times the roots of the weights. Where a prediction is not finite, it is huge."""
         return np.fmax(np.fmin((self.y - predicted) * np.sqrt(self.weights), 1e140), -1e140)
+
+
+@lru_cache(8)
+def _packed(formula: Formula) -> Trees:
+    return pack([formula])
 
 
 def error_of(residuals: Array, loss: Loss | None) -> float:
@@ -58,11 +71,12 @@ def error_of(residuals: Array, loss: Loss | None) -> float:
 
 
 def pulls(residuals: Array, noise: float, loss: Loss | None) -> Array:
-    """Factors on the rows' weights with which one step of least squares stands in for the loss."""
-    if loss is None:
-        return np.ones(len(residuals))
-    knee = (_HUBER if loss.kind == "huber" else 0.3) * noise**0.5
-    return knee / np.maximum(np.abs(residuals), knee)
+    """Factors on the rows' weights with which one step of least squares stands in for the loss.
+
+    Even under the squared loss, a gross error has little pull: it is a glitch, or else a matter for the alarm.
+    """
+    knee = (_GROSS if loss is None else _HUBER if loss.kind == "huber" else 0.3) * noise**0.5
+    return (knee / np.maximum(np.abs(residuals), knee)) ** (2 if loss is None else 1)
 
 
 def correlation_of(residuals: Array) -> float:

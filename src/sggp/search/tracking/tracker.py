@@ -9,7 +9,7 @@ from sggp.search.tracking.alarm import Alarm
 from sggp.search.tracking.response import respond
 from sggp.search.tracking.review import review
 from sggp.search.tracking.state import Plan, Tracked, Turn
-from sggp.search.tracking.step import Step
+from sggp.search.tracking.step import DRIFTING, Step
 from sggp.search.tracking.stream import Stretch, error_of
 
 _VANISHED = 1e-6  # the share of its earlier size at which a constant may have taken its term out of the formula
@@ -31,7 +31,9 @@ def learned(state: Tracked, batch: Stretch, predicted: Array, plan: Plan) -> tup
         step.try_rival(state.rival, batch, residuals)
     if step.state.alarm.rings:
         respond(step)
-    if step.turn is None and (undefined or (step.state.review_in <= 0 and step.state.alarm.quiet)):
+    # While errors rise on a steady process, the window may hold two regimes.
+    calm = step.state.alarm.quiet or step.state.correlation > DRIFTING
+    if step.turn is None and (undefined or (calm and step.state.review_in <= 0)):
         review(step)
     return step.state, step.turn
 
