@@ -16,7 +16,7 @@ VARIANTS = {
     "without term search": ["term_search"],
     "without growth": ["growth"],
     "without age layers": ["evolution"],
-    "without learning": ["learning"],
+    "without learning (the default)": ["learning"],
     "age layers alone": ["term_search", "growth"],
     "age layers alone, without learning": ["term_search", "growth", "learning"],
 }

@@ -12,11 +12,11 @@ from pathlib import Path
 import judge
 import numpy as np
 import peers
+from recovery import search_without
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import train_test_split
 
 import sggp
-from sggp.search.auto import Auto
 
 FEWEST_ROWS = 100
 OPERON_SECONDS = 10
@@ -38,7 +38,7 @@ def run(job):
         model, formula, _ = peers.operon(X / spread, y / y.std(), OPERON_SECONDS, seed)
         prediction = model.predict(X_test / spread) * y.std()
     else:
-        search = Auto(**dict.fromkeys(without, False))
+        search = search_without(without)
         model = sggp.SymbolicRegressor(search, time_limit=float(method), n_jobs=1, random_state=seed).fit(X, y)
         with warnings.catch_warnings(action="ignore"):
             prediction, formula = model.predict(X_test), model.expression_.to_python()
@@ -75,7 +75,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--only", nargs="*", help="names of tables")
-    parser.add_argument("--without", nargs="*", default=[], help="parts of the search to switch off")
+    parser.add_argument("--without", nargs="*", help="run every part of the search but these")
     parser.add_argument("--out", type=Path, help="a JSON file of results; Operon's are reused if it holds them")
     options = parser.parse_args()
     paths = [path for path in sorted((options.data / "real").glob("*.csv")) if len(load(path)[1]) >= FEWEST_ROWS]

@@ -8,7 +8,7 @@ import json
 import statistics
 import time
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from multiprocessing import Pool
 from pathlib import Path
 
@@ -49,6 +49,11 @@ TABLES = {
 }
 
 
+def search_without(parts):
+    """The default search if `parts` is None, and otherwise one with every part but those."""
+    return Auto() if parts is None else Auto(**{field.name: field.name not in parts for field in fields(Auto)})
+
+
 def laws_of(table, data):
     own = OWN_LAWS / f"{table.laws}.json"
     laws = judge.load(own if own.exists() else data / f"{table.laws}.json")
@@ -71,7 +76,7 @@ def solve(job):
     else:
         X, y = judge.draw(law, table.rows, options.seed, table.noise)
     units = {"units": [v["unit"] for v in law["variables"]], "target_unit": law["target_unit"]} if table.units else {}
-    search = Auto(**dict.fromkeys(options.without, False))
+    search = search_without(options.without)
     model = sggp.SymbolicRegressor(
         search,
         time_limit=options.time,
@@ -112,7 +117,7 @@ def main():
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--every", type=int, default=1, help="take every so many laws")
     parser.add_argument("--only", nargs="*", help="names of laws")
-    parser.add_argument("--without", nargs="*", default=[], help="parts of the search to switch off")
+    parser.add_argument("--without", nargs="*", help="run every part of the search but these")
     parser.add_argument("--out", type=Path, help="a folder for each table's results, as JSON")
     options = parser.parse_args()
     with Pool(options.processes, warm_up) as pool:

@@ -197,3 +197,13 @@ def test_a_noisy_decay_is_not_traded_for_a_fraction_whose_constants_happen_to_be
     t = np.linspace(0, 4, 40)
     y = 5 * np.exp(-0.6 * t) + np.random.default_rng(seed).normal(0, 0.15, 40)
     assert skeleton(fitted(t[:, None], y, 3000).expression_) == ["mul", "exp", "mul", ("var", 0)]
+
+
+@pytest.mark.parametrize("learning", [False, True])
+def test_the_grammar_of_a_fit_favours_the_column_that_matters(learning):
+    grammar = fitted(
+        *table("x1*sin(x1)", 2, noise=0.3), 3000, search=Auto(learning=learning, term_search=False)
+    ).grammar_
+    weights = dict(zip(grammar.labels, grammar.probabilities[0], strict=True))
+    x0, x1 = (sum(weight for label, weight in weights.items() if name in label) for name in ("x0", "x1"))
+    assert x1 > x0

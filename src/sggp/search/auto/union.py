@@ -1,4 +1,4 @@
-"""Term search, growth and age layers with a learning grammar, on one front and one budget."""
+"""Term search, growth and age layers that draw from a stochastic grammar, on one front and one budget."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar
@@ -25,12 +25,12 @@ class AutoState(State):
 
 @dataclass(frozen=True, kw_only=True)
 class Auto:
-    """The default search. Each part can be switched off, to see what it adds."""
+    """The default search. Each part can be switched on or off, to see what it adds."""
 
     term_search: bool = True
     growth: bool = True
     evolution: bool = True
-    learning: bool = True
+    learning: bool = False  # of the grammar's weights during the run; it has shown no gain
 
     default_evaluations: ClassVar[int] = 20_000
 
@@ -81,7 +81,7 @@ class Auto:
             evaluations=int(space.setting.evaluations),
             population=trees,
             errors=errors,
-            grammar=populations.grammar,
+            grammar=populations.grammar if self.learning else None,
             finalists=trees if task.grammar is None else None,
             done=done and not task.changing,
             findings=findings,
