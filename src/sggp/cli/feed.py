@@ -32,7 +32,7 @@ class Source(NamedTuple):
 
 
 def from_table(table: pd.DataFrame) -> Source:
-    numeric = [name for name, dtype in table.dtypes.items() if dtype == np.float64]
+    numeric = [str(name) for name, dtype in table.dtypes.items() if dtype == np.float64]
     return Source(list(table.columns), numeric, ((row[0], row[1:]) for row in table.itertuples(name=None)))
 
 

@@ -1,5 +1,6 @@
 """The loop of `sggp track`: learn from a batch, print its line, and keep the state file current."""
 
+import copy
 import json
 import math
 import time
@@ -56,8 +57,7 @@ class Run:
             raise ValueError("there was no complete row to learn from")
 
     def _learn(self, batch: Batch, feed: Feed) -> None:
-        tracker = DriftRegressor(**self.tracker.get_params(deep=False))
-        vars(tracker).update(vars(self.tracker))
+        tracker = copy.copy(self.tracker)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             tracker.partial_fit(batch.X, batch.y, batch.weights, time=batch.time)

@@ -174,7 +174,7 @@ class DriftRegressor(RegressorMixin, BaseEstimator):
     @property
     def window_(self) -> int:
         state = self._progress.state
-        return round(min(state.rows.count, math.inf if state.follower is None else state.follower.window))
+        return round(min(state.rows.size, math.inf if state.follower is None else state.follower.window))
 
     @property
     def memory_(self) -> list[Expression]:
@@ -216,12 +216,12 @@ class DriftRegressor(RegressorMixin, BaseEstimator):
             state = tracker.begun(batch, self._plan(schema, (seed, 0), started))
         for notice in schema.observations.notices:
             warnings.warn(notice, stacklevel=4)
-        return Progress(schema, state, seed, 1, batch.count)
+        return Progress(schema, state, seed, 1, batch.size)
 
     def _advanced(self, progress: Progress, X: Any, y: Any, sample_weight: Any, label: Any) -> Progress:
         started, schema, state, changes = time.monotonic(), progress.schema, progress.state, progress.changes
         batch = schema.batch(X, y, sample_weight)
-        predicted, rows = batch.predict(state.formula), progress.rows + batch.count
+        predicted, rows = batch.predict(state.formula), progress.rows + batch.size
         squares = float(batch.weights @ np.square(batch.y - predicted))
         outcome = tracker.kept_exact(state, batch, squares, self._most_rows(schema))
         if outcome is None or (outcome[1] and self.constraints is not None):

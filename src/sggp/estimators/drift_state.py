@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from sggp._core import evaluation
@@ -55,8 +56,8 @@ class Schema:
     @cached_property
     def observations(self) -> Observations:
         """Of one made-up row: only the names and the units count."""
-        X = dict.fromkeys(self.columns, np.ones(1))
-        return Observations(X, [1], None, self.units, self.target_unit, self.unit_constants, constants=self.constants)
+        X, y = dict.fromkeys(self.columns, np.ones(1)), pd.Series([1.0], name=self.target)
+        return Observations(X, y, None, self.units, self.target_unit, self.unit_constants, constants=self.constants)
 
     @property
     def target_scale(self) -> float:

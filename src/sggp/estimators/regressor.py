@@ -269,7 +269,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
 
 def load(path: str | os.PathLike[str]) -> SymbolicRegressor | DriftRegressor:
     """What an estimator's `save`, `sggp fit --save` or `sggp track --state` wrote. Nothing in it is run as code."""
-    model: Model | Kept = read_document(path, {FORMAT: decode_model, TRACKER: decode_tracker})
+    decoders: dict[str, Callable[[Any], Model | Kept]] = {FORMAT: decode_model, TRACKER: decode_tracker}
+    model = read_document(path, decoders)
     if isinstance(model, Kept):
         return DriftRegressor.restored(model)
     estimator = SymbolicRegressor(**{field.name: getattr(model.settings, field.name) for field in fields(Settings)})

@@ -46,13 +46,13 @@ class Follower:
         predicted, slopes = _linearised(formula, rows)
         basis, unit = _basis(slopes), float(rows.weights.mean())
         residuals, slopes = rows.residuals(predicted), slopes @ basis
-        drift = np.linalg.inv(slopes.T @ slopes / rows.count + _RIDGE * np.eye(len(basis)))
+        drift = np.linalg.inv(slopes.T @ slopes / rows.size + _RIDGE * np.eye(len(basis))).astype(float)
         level = drift @ slopes.mean(axis=0)
         start = np.zeros((FILTERS, len(basis))), np.tile(drift, (FILTERS, 1, 1)), np.zeros(FILTERS)
         follower = cls(formula, basis, drift, level, unit, *start, 0.0, correlation_of(residuals))
         slopes *= np.sqrt(rows.weights)[:, None]
         factors, errors = pulls(residuals, max(error_of(residuals, loss), rows.floor), loss), []
-        for part in _parts(rows.count, min(_REPLAYED_BATCHES, rows.count // 4)):
+        for part in _parts(rows.size, min(_REPLAYED_BATCHES, rows.size // 4)):
             errors.append(residuals[part] - slopes[part] @ (follower.shares @ follower.offsets))
             follower = follower._filtered(residuals[part], slopes[part], factors[part], 1)
         on_the_way = np.concatenate(errors)
@@ -75,7 +75,7 @@ class Follower:
         if not np.isfinite(predicted).all():
             return self
         residuals, slopes = batch.residuals(predicted), slopes @ self.basis * np.sqrt(batch.weights)[:, None]
-        return self._filtered(residuals, slopes, pulls(residuals, noise, loss), min(_STEPS, batch.count // _STEP_ROWS))
+        return self._filtered(residuals, slopes, pulls(residuals, noise, loss), min(_STEPS, batch.size // _STEP_ROWS))
 
     def moved(self, latest: Stretch, loss: Loss | None) -> Follower:
         """The filters see the formula to first order, so a move that does worse than they foresee is shortened."""

@@ -163,7 +163,11 @@ class Workshop:
         return next((other for other in others if other.error < 2 * proposal.error), proposal)
 
     def is_exact(self, proposal: Proposal) -> bool:
-        return proposal.error <= self.floor and self.rows.count > proposal.model.constants + 2
+        return proposal.error <= self.floor and self.rows.size > proposal.model.constants + 2
+
+    def is_close(self, proposal: Proposal) -> bool:
+        """Whether it fits many rows so well that there is no hurry to improve it."""
+        return proposal.error < 10 * _CLOSE * self.variance and self.rows.size >= 500
 
     def sound(self, proposals: Sequence[Proposal]) -> list[Proposal]:
         """Without those that have a pole among the rows, unless they are exact or the form is the user's."""

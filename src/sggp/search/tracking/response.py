@@ -24,15 +24,16 @@ def respond(step: Step) -> None:
 
     leader, searched = response.leader()
     if leader and response.evidence(leader, discounted=True) > CONVINCING:
-        settled = leader.form in response.known and response.will_do(leader) and rows.count >= ENOUGH_ROWS
-        gap = max(4 * rows.count, LONGEST_REVIEW) if settled else rows.count // 2 * searched
+        settled = leader.form in response.known and response.will_do(leader) and rows.size >= ENOUGH_ROWS
+        settled = settled or shop.is_close(leader)
+        gap = max(4 * rows.size, LONGEST_REVIEW) if settled else rows.size // 2 * searched
         step.adopt(leader, shop, jumped=True)
-        return step.set(search_gap=gap, search_in=gap, review_in=min(rows.count // 2, LONGEST_REVIEW))
+        return step.set(search_gap=gap, search_in=gap, review_in=min(rows.size // 2, LONGEST_REVIEW))
     if leader and response.evidence(leader) > CONVINCING:
         step.put_on_trial(leader, shop)
     if suspects < min(ENOUGH_ROWS, step.plan.most_rows):
         return step.set(tried=suspects)
-    step.set(alarm=Alarm(response.present, rows.count), tried=0)  # nothing does better, so the noise has risen
+    step.set(alarm=Alarm(response.present, rows.size), tried=0)  # nothing does better, so the noise has risen
     if state.follower is None:
         step.set(review_in=0)
 
@@ -50,7 +51,7 @@ class _Response:
 
     def leader(self) -> tuple[Proposal | None, bool]:
         """The best from the cheapest sources that give one that will do, and whether that took a search."""
-        shop, memory, count = self.shop, self.state.memory, self.rows.count
+        shop, memory, count = self.shop, self.state.memory, self.rows.size
         size = self.step.size_limit(shop, self.state.correlation)
         found = self.ranked(shop.recalled(self.state.calm, memory))
         if found and (pruned := shop.pruned(found[0], count)):
@@ -67,7 +68,7 @@ class _Response:
 
     def evidence(self, proposal: Proposal, discounted: bool = False) -> float:
         """Nats in its favour against the present formula; if `discounted`, with correlated errors counting less."""
-        count, constants = self.rows.count, proposal.model.constants
+        count, constants = self.rows.size, proposal.model.constants
         if (free := count - constants) < 3:
             return -math.inf
         gain = math.log(self.present / self.leeway * free / count / self.shop.handicapped(proposal, proposal.error))
@@ -80,7 +81,7 @@ class _Response:
         """Whether its error is as low as it was when this form served, or else as low as before the alarm."""
         if proposal.error <= self.shop.floor:
             return True
-        old, new = self.state.rows.y[: -self.rows.count], self.rows.y
+        old, new = self.state.rows.y[: -self.rows.size], self.rows.y
         shrunk = min(new.var() / old.var(), 1.0) if len(old) and old.var() else 1.0  # noise may scale with the target
         earlier = [regime.error for regime in self.state.memory.regimes if regime.form == proposal.form]
         return proposal.error <= min(earlier, default=self.state.alarm.noise * shrunk) * (1.1 + 4 / len(new) ** 0.5)

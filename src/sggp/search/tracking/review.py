@@ -24,10 +24,11 @@ def review(step: Step) -> None:
         step.set(rows=step.state.rows.without_glitches(step.state.formula))
     state, work = step.state, _Review(step)
     shop, incumbent, found = work.shop, work.incumbent, work.ranked(work.candidates())
-    due = state.search_in <= 0 and shop.rows.count >= FEWEST_SEARCHED
+    due = state.search_in <= 0 and shop.rows.size >= FEWEST_SEARCHED
     if not found or (due and not shop.is_exact(found[0])):
         found = work.with_search(found)
-    step.set(review_in=min(shop.rows.count // (8 if work.drifting else 3), LONGEST_REVIEW))
+    wait = min(shop.rows.size // (8 if work.drifting else 3), LONGEST_REVIEW)
+    step.set(review_in=4 * wait if found and shop.is_close(found[0]) else wait)
     if not found:
         if not state.form:
             raise ValueError(NONE_ALLOWED)
@@ -61,13 +62,13 @@ class _Review:
         creeps = (
             self.incumbent is not None and state.follower is not None and state.alarm.noise < 0.7 * self.incumbent.error
         )
-        self.drifting = (drifts or creeps) and rows.count >= ENOUGH_ROWS
+        self.drifting = (drifts or creeps) and rows.size >= ENOUGH_ROWS
         self.restless = drifts  # the errors have a level of their own, so the form is no law
         self.correlation = state.correlation * self.drifting
-        self.block = max(rows.count // 32, 24) if self.drifting else None
+        self.block = max(rows.size // 32, 24) if self.drifting else None
         self.size = step.size_limit(self.shop, max(self.correlation, DRIFTING * self.drifting))
         signatures = rows.y + rows.X.sum(axis=1) * (rows.y.std() / (np.abs(rows.X).max() or 1))
-        self.distinct = max(len(np.unique(signatures)), min(rows.count, 20))
+        self.distinct = max(len(np.unique(signatures)), min(rows.size, 20))
         self.evidence = independent(self.distinct, self.correlation)
         self._errors: dict[Formula, float] = {}
 
@@ -80,13 +81,15 @@ class _Review:
         return found + shop.recombined(formula, memory, *options) + shop.polynomials(*options)
 
     def with_search(self, found: list[Proposal]) -> list[Proposal]:
-        """Each search that gains little doubles the wait for the next."""
+        """Each search that gains little doubles the wait for the next, and a close fit to many rows lengthens it."""
         step, rows = self.step, self.shop.rows
         drift = levels(rows.y - rows.predict(found[0].formula), self.block) if self.block and found else 0.0
         front = step.search(self.shop, found, self.size, step.state.search_gap < ENOUGH_ROWS // 2, drift)
         more = self.ranked(found + sorted(front, key=lambda p: p.error)[: _FINALISTS if self.drifting else None])
         gained = bool(found) and self.error(more[0]) < 0.8 * self.error(found[0])
-        gap = max(min(rows.count // 2, LONGEST_REVIEW), min(2 * step.state.search_gap * (not gained), _LONGEST_SEARCH))
+        gap = max(min(rows.size // 2, LONGEST_REVIEW), min(2 * step.state.search_gap * (not gained), _LONGEST_SEARCH))
+        if more and self.shop.is_close(more[0]):
+            gap = min(max(gap, 4 * rows.size), _LONGEST_SEARCH)
         step.set(search_gap=gap, search_in=gap)
         return more
 

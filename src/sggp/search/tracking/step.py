@@ -41,7 +41,7 @@ class Step:
 
     def take(self, batch: Stretch, residuals: Array) -> None:
         """Add the rows to the window, and let the constants follow them."""
-        state, plan, count = self.state, self.plan, batch.count
+        state, plan, count = self.state, self.plan, batch.size
         alarm = state.alarm.after(residuals, batch.floor, plan.loss, plan.most_rows)
         self.set(
             rows=state.rows.then(batch).last(plan.most_rows),
@@ -59,7 +59,7 @@ class Step:
     def follow(self, formula: Formula, rows: Stretch) -> float:
         """Start the filters afresh on a formula that was fitted to these rows. Returns its error on the way."""
         follower, error = Follower.replayed(formula, rows, self.plan.loss)
-        follower = self._moved(follower, rows.count)
+        follower = self._moved(follower, rows.size)
         self.set(follower=follower, formula=follower.formula)
         return error
 
@@ -67,17 +67,17 @@ class Step:
         rival, rows = self.state.rival, shop.rows
         if rival is None or (rival.lead <= 0 and rival.form != proposal.form):
             follower, _ = Follower.replayed(shop.kept(proposal).formula, rows, self.plan.loss)
-            self.set(rival=Rival(self._moved(follower, rows.count), proposal.form, proposal.source, rows.count))
+            self.set(rival=Rival(self._moved(follower, rows.size), proposal.form, proposal.source, rows.size))
 
     def try_rival(self, rival: Rival, batch: Stretch, residuals: Array) -> None:
         state, own = self.state, batch.residuals(batch.predict(rival.follower.formula))
         # By Student's t with four degrees of freedom, so that a few rows cannot decide a trial.
         ours, theirs = (2.5 * np.log1p(r * r / (4 * state.alarm.noise)).sum() for r in (residuals, own))
         lead = rival.lead + independent(float(ours - theirs), state.correlation)
-        follower, rows = self._advanced(rival.follower, batch), min(rival.rows + batch.count, self.plan.most_rows)
+        follower, rows = self._advanced(rival.follower, batch), min(rival.rows + batch.size, self.plan.most_rows)
         self.set(rival=rival._replace(follower=follower, rows=rows, lead=lead) if lead > -CONVINCING else None)
         if lead > CONVINCING:
-            self._install(follower.formula, rival.form, rival.source, rows if rows < state.rows.count else None)
+            self._install(follower.formula, rival.form, rival.source, rows if rows < state.rows.size else None)
             self.set(follower=follower, alarm=Alarm(state.alarm.noise))
 
     def adopt(self, proposal: Proposal, shop: Workshop, jumped: bool) -> None:
@@ -87,16 +87,16 @@ class Step:
         if not (exact and proposal.form == self.state.form):
             proposal = shop.kept(proposal)
         self.set(memory=self.state.memory.with_terms([proposal.model]))
-        self._install(proposal.formula, proposal.form, proposal.source, rows.count if jumped else None)
+        self._install(proposal.formula, proposal.form, proposal.source, rows.size if jumped else None)
         if not exact:
-            noise = max(self.follow(proposal.formula, rows), earlier_noise * (rows.count < ENOUGH_ROWS // 2), noise)
-        self.set(alarm=Alarm(noise, rows.count // 2))
+            noise = max(self.follow(proposal.formula, rows), earlier_noise * (rows.size < ENOUGH_ROWS // 2), noise)
+        self.set(alarm=Alarm(noise, rows.size // 2))
 
     def workshop(self, rows: Stretch) -> Workshop:
         return Workshop(rows, self.plan.task_for(rows.data), self.plan.verbatim)
 
     def size_limit(self, shop: Workshop, correlation: float) -> int:
-        steady = shop.rows.count >= _FEWEST_FOR_LARGE and correlation < DRIFTING
+        steady = shop.rows.size >= _FEWEST_FOR_LARGE and correlation < DRIFTING
         return shop.task.max_size or (LARGEST_SIZE if steady else USUAL_SIZE)
 
     def search(
@@ -145,7 +145,7 @@ class Step:
 
     def _advanced(self, follower: Follower, batch: Stretch) -> Follower:
         learned = follower.learned(batch, self.state.alarm.noise, self.plan.loss)
-        return self._moved(learned, max(batch.count, _CHECKED_ROWS))
+        return self._moved(learned, max(batch.size, _CHECKED_ROWS))
 
     def _moved(self, follower: Follower, checked: int) -> Follower:
         rows = self.state.rows

@@ -25,7 +25,7 @@ class Stretch(NamedTuple):
     weights: Array
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
         return len(self.y)
 
     @property

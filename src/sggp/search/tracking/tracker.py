@@ -46,15 +46,15 @@ def kept_exact(state: Tracked, batch: Stretch, squares: float, most_rows: int) -
     if state.follower is not None or state.alarm.total:
         return None
     floor = batch.floor
-    if squares <= floor * batch.count:
-        return state._replace(rows=state.rows.then(batch).last(most_rows), service=state.service + batch.count), None
+    if squares <= floor * batch.size:
+        return state._replace(rows=state.rows.then(batch).last(most_rows), service=state.service + batch.size), None
     trees = pack([state.formula])
     before = np.abs(trees.nodes["value"])
-    if not 0 < 3 * trees.nodes["fitted"].sum() < batch.count - 3:
+    if not 0 < 3 * trees.nodes["fitted"].sum() < batch.size - 3:
         return None
     error = evaluation.fit_constants(trees, batch.data, iterations=30, tolerance=1e-4).mse[0] * batch.weights.mean()
     if not error <= floor or (np.abs(trees.nodes["value"]) < _VANISHED * before).any():
         return None
     formula, memory = trees.formula(0), state.remembering(state.formula)
     refitted = state._replace(rows=batch.last(most_rows), formula=formula, calm=formula, memory=memory, service=0)
-    return refitted._replace(alarm=Alarm(floor)), Turn("refitted", state.formula, batch.count)
+    return refitted._replace(alarm=Alarm(floor)), Turn("refitted", state.formula, batch.size)
