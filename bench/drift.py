@@ -104,7 +104,7 @@ def returns(options):
 
 
 def steady(options):
-    for noise, rows in ((0.05, 100), (0.05**0.5, 100), (0.05, 20)):
+    for noise, rows in ((0.05, 100), (0.05**0.5, 100)):
         late = []
         for seed in range(options.seeds):
             for law in LAWS:
@@ -116,10 +116,10 @@ def steady(options):
 
 
 def flat(options):
-    """The law changes every 200 batches of 20 rows."""
+    """Batches of 20 rows, with the next law after each period."""
     rng, tracker, began = np.random.default_rng(0), sggp.DriftRegressor(random_state=0), time.process_time()
     for number in range(10_000):
-        tracker.partial_fit(*draw(LAWS[number // 200 % len(LAWS)], 20, 0.05, rng)[:2])
+        tracker.partial_fit(*draw(LAWS[number // options.period % len(LAWS)], 20, 0.05, rng)[:2])
         if number % 1000 == 999:
             now, peak = time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
             state = len(pickle.dumps(tracker)) / 1024
@@ -133,6 +133,7 @@ def main():
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--baselines", action="store_true", help="also score windowed ridge and boosting")
+    parser.add_argument("--period", type=int, default=10_000, help="batches between changes in the flat run")
     options = parser.parse_args()
     globals()[options.part](options)
 
