@@ -81,6 +81,8 @@ def test_errors_are_one_minus_the_squared_correlation(search):
     informative = np.flatnonzero(state.errors < 0.99)
     values = predict(state.population.take(informative), Data(X))
     values /= np.abs(values).max(axis=1, keepdims=True)
+    resolved = values.std(axis=1) > 1e-8  # the correlation of a nearly constant tree is lost in rounding
+    informative, values = informative[resolved], values[resolved]
     assert len(informative) > 5
     assert 1 - state.errors[informative] == pytest.approx(np.corrcoef(NOISY, values)[0, 1:] ** 2, abs=1e-6)
 
