@@ -10,7 +10,8 @@ from sggp._core.normal_form import Exact
 
 cdef object _ONE = Exact(1), _ZERO = Exact(0), _MINUS = Exact(-1)
 cdef dict _POWERS = {"sqrt": Exact(0.5), "square": Exact(2), "cube": Exact(3)}
-cdef frozenset _ODD = frozenset({"sin", "tan", "tanh", "asin", "atan"}), _EVEN = frozenset({"cos", "abs"})
+cdef frozenset _EVEN = frozenset({"cos", "abs"})
+ODD = frozenset({"sin", "tan", "tanh", "asin", "atan"})
 
 
 cdef object _times(a, b):
@@ -132,8 +133,8 @@ def call(str name, *arguments):
             return constant(Exact(value) if argument.constants == 0 and value in (0, 1) else value)
         if name == "exp":
             return _exponential(argument)
-        if (name in _ODD or name in _EVEN) and all([term.coefficient < 0 for term in argument.terms]):
-            return scale(call(name, scale(argument, _MINUS)), Exact(-1 if name in _ODD else 1))
+        if (name in ODD or name in _EVEN) and all([term.coefficient < 0 for term in argument.terms]):
+            return scale(call(name, scale(argument, _MINUS)), Exact(-1 if name in ODD else 1))
         term = as_term(argument)
         if name == "abs" and argument.positive:
             return argument

@@ -1,4 +1,4 @@
-"""The default search's age layers: seeded from its front, and drawing from a grammar that learns from it."""
+"""The default search's age layers: seeded from its front, and drawing from a grammar that may learn from it."""
 
 from __future__ import annotations
 
@@ -81,6 +81,6 @@ def _harvest(layers: LayeredState, rows: Sample, space: Workspace) -> list[Sum]:
 
 
 def _derived_leaders(grammar: Grammar, findings: Findings, space: Workspace, few: bool) -> Trees:
-    members = front((findings.hunt if few else findings.main).members)
+    members = front(findings.lasting(few).members)
     leaders = [*spaced([fit for fit in members if fit.model.size <= 30], 8), *filter(None, [findings.best])]
     return grammar.derive([spelled(fit.model, space.many) for fit in leaders])[0]

@@ -25,6 +25,9 @@ class Findings:
     def copy(self) -> Findings:
         return replace(self, main=self.main.copy(), hunt=self.hunt.copy(), young=self.young.copy())
 
+    def lasting(self, few: bool) -> Pool:
+        return self.hunt if few else self.main
+
     def add(self, fits: list[Fit], space: Workspace, few: bool, young: bool) -> None:
         """`fits` were fitted to the few rows or to the many; with `young`, they join the current episode too."""
         # An exact fit may be long only until it has been simplified.

@@ -72,7 +72,7 @@ class Rework:
 
     def run(self, findings: Findings, space: Workspace, rng: np.random.Generator) -> None:
         first = self.solves[0]
-        members = [fit for fit in front((findings.hunt if first.few else findings.main).members) if fit.model.size > 4]
+        members = [fit for fit in front(findings.lasting(first.few).members) if fit.model.size > 4]
         if not members:
             return
         fit, recipe = members[int(len(members) * rng.random())], first.recipe
@@ -104,7 +104,7 @@ class Grow:
     ceiling: float = math.inf  # the cost above which a formula is seldom chosen
 
     def run(self, findings: Findings, space: Workspace, rng: np.random.Generator) -> None:
-        pool = findings.young if self.young else findings.hunt if self.few else findings.main
+        pool = findings.young if self.young else findings.lasting(self.few)
         if pool.bands:
             parent = pool.visit(rng, self.thrift, self.ceiling)
             findings.add(

@@ -20,7 +20,7 @@ _KITS = ("", "exp", "exp", "sin cos", "sin cos", "log", "pow", "pow", "exp log",
 
 
 def drawn_recipe(findings: Findings, space: Workspace, few: bool, long: bool, rng: np.random.Generator) -> Recipe:
-    setting, members = space.setting, front((findings.hunt if few else findings.main).members)
+    setting, members = space.setting, front(findings.lasting(few).members)
     guide = any_of(members[len(members) // 2 :], rng) if members and (few or findings.best is None) else findings.best
     used = set() if guide is None else parts.columns(guide.model)
     columns = tuple(space.screen.varying.tolist())

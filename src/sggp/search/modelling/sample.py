@@ -16,7 +16,7 @@ from sggp.search.modelling.setting import Setting
 
 Array: TypeAlias = NDArray[np.float64]
 
-ROUNDING = 1e-12  # the share of the target's spread that float64 arithmetic can account for
+ROUNDING = 1e-12  # a relative error that float64 arithmetic can account for
 
 
 class Fit(NamedTuple):

@@ -13,7 +13,6 @@ from sggp.search.modelling.sample import Sample
 
 Powers = list[tuple[Formula, float]]
 
-_ODD = ("sin", "tan", "tanh", "asin", "atan")
 _ONE, _PI = ("exact", 1.0), ("exact", math.pi)
 
 
@@ -107,7 +106,7 @@ def _with_fewest_signs(term: Term) -> Term:
             if signs == {True} or (True in signs and coefficient < 0 and exponent % 2):
                 base = algebra.scale(base, MINUS)
                 coefficient = type(coefficient)(-coefficient) if exponent % 2 else coefficient
-        elif isinstance(base, Call) and base.name in _ODD and is_exact(exponent) and exponent == 1:
+        elif isinstance(base, Call) and base.name in algebra.ODD and is_exact(exponent) and exponent == 1:
             (argument,) = base.arguments
             if coefficient < 0 and any(inner.coefficient < 0 for inner in argument.terms):
                 base, coefficient = Call(base.name, (algebra.scale(argument, MINUS),)), type(coefficient)(-coefficient)

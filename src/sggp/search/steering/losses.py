@@ -14,11 +14,9 @@ from sggp._core import evaluation
 from sggp._core.trees import Formula, pack
 from sggp.language.measures import Measure
 from sggp.language.operators import suggestion
-from sggp.search.modelling.sample import Array
+from sggp.search.modelling.sample import ROUNDING, Array
 
 NAMES = ("squared", "huber", "absolute")
-
-ROUNDING = 1e-12  # a relative error that float64 arithmetic can account for
 
 _MAD = 1.4826  # standard deviations of normal noise in its median absolute value
 _HUBER, _CAUCHY = 1.345, 2.385  # standard deviations at which each keeps 95% of least squares' efficiency

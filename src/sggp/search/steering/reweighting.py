@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from sggp._core import evaluation
 from sggp._core.trees import Formula
 from sggp.search.finish import front_through
-from sggp.search.modelling.sample import Array, Sample, some_rows
+from sggp.search.modelling.sample import ROUNDING, Array, Sample, some_rows
 from sggp.search.protocol import Task
 from sggp.search.steering import losses
 from sggp.search.steering.judging import Front, allowed, as_fit, candidates, sample_of, shortlist
-from sggp.search.steering.losses import ROUNDING, Loss, values
+from sggp.search.steering.losses import Loss, values
 from sggp.search.steering.phases import Judged, Phase
 
 _FEWEST_ROWS = 8  # from which any can be told to be outliers
